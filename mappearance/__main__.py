@@ -1,0 +1,3 @@
+from mappearance.cli.app import main
+
+main()

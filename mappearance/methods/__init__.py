@@ -1,0 +1,1 @@
+"""The Method interface and the baselines. Nothing here can reach a scene or a score."""

@@ -1,0 +1,1 @@
+"""Appearance models: from a view's metadata to a code, for any representation."""

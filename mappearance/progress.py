@@ -1,0 +1,32 @@
+"""Progress bars and notes, on standard error so that tables can be piped."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+import rich.console
+import rich.progress
+from rich.markup import escape
+
+Item = TypeVar("Item")
+
+console = rich.console.Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
+    return rich.progress.track(
+        items,
+        escape(description),
+        total=total,
+        console=console,
+        transient=True,
+        refresh_per_second=2,
+        disable=not console.is_terminal,
+    )
+
+
+def note(message: str) -> None:
+    console.print(message, soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    console.print(f"Warning: {message}", style="yellow", soft_wrap=True)

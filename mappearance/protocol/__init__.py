@@ -1,0 +1,1 @@
+"""Hold-out expressions, splits, bundles and isolation."""

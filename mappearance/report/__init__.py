@@ -1,0 +1,1 @@
+"""Terminal tables, HTML, LaTeX, plots and the viewer."""

@@ -1,0 +1,1 @@
+"""Cameras, photographs and points; one reader per format."""
