@@ -1,0 +1,158 @@
+"""What run.json holds. docs/runs.md describes it, and later releases must keep reading it."""
+
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal
+
+import pydantic
+
+from mappearance.config import validate
+from mappearance.errors import UserError
+from mappearance.files import digest, read_json, write_text
+
+FORMAT = 1
+RUN_JSON = "run.json"
+SCORES = "scores"
+
+
+def _stays_inside(path: str) -> str:
+    parts = PurePosixPath(path).parts
+    if not parts or parts[0].startswith("/") or ".." in parts or "\\" in path or ":" in path:
+        raise ValueError("must be a path inside the run folder")
+    return path
+
+
+InnerPath = Annotated[str, pydantic.AfterValidator(_stays_inside)]
+QueryId = Annotated[str, pydantic.StringConstraints(pattern=r"^[0-9A-Za-z]+$")]
+JobKey = tuple[str, str, int]
+
+
+class Record(pydantic.BaseModel):
+    """Keys that a later release adds within this format are kept, not refused."""
+
+    model_config = pydantic.ConfigDict(extra="allow")
+
+
+class Job(Record):
+    """One method, in one variant and with one seed, on one fold."""
+
+    baseline: str
+    variant: str = ""
+    seed: int
+    folder: InnerPath
+    status: Literal["pending", "failed", "scored"] = "pending"
+    error: str = ""
+    fingerprint: str = ""
+    """Of the method and its settings. Empty for renders made elsewhere."""
+    training_key: str = ""
+    settings: dict[str, Any] = {}
+    pretraining: list[str] = []
+    isolation: Literal["sandboxed", "process", "declared"] = "declared"
+    device: str = ""
+    train_seconds: float | None = None
+    render_seconds: float | None = None
+    peak_memory_bytes: int | None = None
+    peak_gpu_memory_bytes: int | None = None
+    notes: list[str] = []
+    versions: dict[str, str] = {}
+    renders: str = ""
+    """One fingerprint of the hashes of all its renders."""
+
+    @property
+    def key(self) -> JobKey:
+        return self.baseline, self.variant, self.seed
+
+    @property
+    def label(self) -> str:
+        return f"{self.baseline}{f' ({self.variant})' if self.variant else ''}, seed {self.seed}"
+
+
+class Scores(Record):
+    """A scored job's file under scores/, where the method's process cannot write."""
+
+    model_config = pydantic.ConfigDict(ser_json_inf_nan="strings")
+
+    format: int = FORMAT
+    renders: dict[QueryId, str]
+    """The SHA-256 of each render's file, taken before scoring."""
+    metrics: dict[QueryId, dict[str, float]]
+
+
+class FoldRecord(Record):
+    """The run.json of one scene and fold."""
+
+    format: int = FORMAT
+    scene: str
+    synthetic: bool
+    scene_labels: dict[str, str]
+    protocol: str
+    fold: str
+    fields: list[str]
+    """The metadata that a query carried."""
+    axes: list[str]
+    faults: list[str]
+    fingerprints: dict[str, str]
+    """Of the `split`, the `bundle` and the ground `truth`."""
+    metrics: dict[str, str]
+    """Each metric's name, in column order, and the fingerprint of its definition and weights."""
+    skipped: dict[str, str] = {}
+    """Folds of the protocol that the scene lacks, with the reason, when this is the only one."""
+    jobs: list[Job] = []
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.scene, self.protocol, self.fold
+
+    @property
+    def label(self) -> str:
+        return " / ".join(dict.fromkeys(filter(None, self.key)))
+
+
+class IndexRecord(Record):
+    """The run.json above several folds or scenes."""
+
+    format: int = FORMAT
+    folds: list[InnerPath] = []
+    skipped: dict[str, str] = {}
+    """Scenes and folds that could not be run, with the reason."""
+
+
+def read_record(folder: Path) -> FoldRecord | IndexRecord:
+    path = folder / RUN_JSON
+    if not path.is_file():
+        raise UserError(
+            f"{folder} has no {RUN_JSON}. "
+            "Give a folder that `mappear eval`, `score` or `sweep` wrote."
+        )
+    content = read_json(path, FORMAT)
+    if "folds" in content:
+        return validate(IndexRecord, content, path)
+    return validate(FoldRecord, content, path)
+
+
+def write_record(path: Path, record: Record) -> None:
+    write_text(path, record.model_dump_json(indent=1) + "\n")
+
+
+def scores_path(fold_folder: Path, job: Job) -> Path:
+    return fold_folder / SCORES / f"{job.folder}.json"
+
+
+def read_scores(fold_folder: Path, job: Job) -> Scores:
+    path = scores_path(fold_folder, job)
+    scores = validate(Scores, read_json(path, FORMAT), path)
+    if digest(scores.renders) != job.renders or scores.metrics.keys() != scores.renders.keys():
+        raise UserError(f"{path} does not belong to its {RUN_JSON}. Delete it and run again.")
+    return scores
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> list[str]:
+    """Each key whose value differs, in words."""
+    found = []
+    for key in dict.fromkeys([*old, *new]):
+        before, after = old.get(key), new.get(key)
+        if isinstance(before, Mapping) and isinstance(after, Mapping):
+            found += differences(before, after, f"{prefix}{key}.")
+        elif before != after:
+            found.append(f"{prefix}{key} is {before!r} there and {after!r} here")
+    return found
