@@ -1,0 +1,1 @@
+"""Numba kernels. Tables hold one quantity to a row and one splat to a column."""

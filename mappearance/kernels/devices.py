@@ -1,0 +1,44 @@
+"""Chooses the device, and finds out before training whether it can be used."""
+
+from mappearance.errors import UserError
+
+DEVICES = ("auto", "cpu", "cuda")
+
+
+def choose_device(requested: str) -> str:
+    if requested not in DEVICES:
+        raise UserError(
+            f"--device takes {', '.join(DEVICES)}, not {requested!r}. "
+            "Choose among several GPUs with CUDA_VISIBLE_DEVICES."
+        )
+    if requested == "cpu":
+        return "cpu"
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    if requested == "cuda":
+        raise UserError("torch finds no CUDA GPU. Check `nvidia-smi`, or pass --device cpu.")
+    return "cpu"
+
+
+def prepare_gsplat() -> None:
+    """Import gsplat's CUDA extension, which compiles it the first time."""
+    from filelock import FileLock
+
+    from mappearance.files import cache_root
+
+    remedy = (
+        "Install the CUDA toolkit that matches `torch.version.cuda`, set CUDA_HOME to it, and "
+        "set MAX_JOBS=2 if the build runs out of memory. Or pass --device cpu."
+    )
+    cache_root().mkdir(parents=True, exist_ok=True)
+    # gsplat deletes its own build lock, so two first imports would spoil each other's build.
+    with FileLock(cache_root() / "gsplat.lock"):
+        try:
+            from gsplat.cuda._backend import _C
+        except (ImportError, OSError, RuntimeError) as error:
+            cause = str(error).strip()[-600:]
+            raise UserError(f"gsplat could not be built: {cause}\n{remedy}") from error
+    if _C is None:
+        raise UserError(f"gsplat could not be built: nvcc was not found. {remedy}")
