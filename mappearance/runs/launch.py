@@ -1,0 +1,219 @@
+"""Runs one method on one bundle in a process of its own, and takes its renders in."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from mappearance.bundle import Bundle, read_bundle
+from mappearance.config import validate
+from mappearance.errors import UserError
+from mappearance.files import PACKAGE, atomic, digest, file_digest, read_json
+from mappearance.methods.registry import MethodSpec
+from mappearance.progress import warn
+from mappearance.runs.handover import take_renders
+from mappearance.runs.method_result import METHOD_JSON, Measurements, MethodResult, read_result
+from mappearance.runs.record import differences, write_record
+from mappearance.runs.renders import render_path
+from mappearance.runs.request import Launch, build_request, process_environment
+
+LOCK = ".method.lock"
+MAX_SEED = 2**32 - 1
+# Loads this very copy of the package, without making its neighbours importable or readable.
+BOOTSTRAP = (
+    "import sys; sys.path.insert(0, sys.argv.pop()); import mappearance; del sys.path[0]; "
+    "from mappearance.runs.child import main; main()"
+)
+SANDBOX_HINT = (
+    "In the sandbox a method reads only its bundle, its own folder and installed software, and "
+    "has no network. If it needs more, list that under `read:`, `write:` or `network:` in its "
+    "YAML, or name the folder in MAPPEAR_READABLE."
+)
+
+
+def bundle_fingerprint(root: Path) -> str:
+    files = sorted(path for path in root.rglob("*") if path.is_file())
+    return digest({path.relative_to(root).as_posix(): file_digest(path) for path in files})
+
+
+def _code_fingerprint(spec: MethodSpec) -> str:
+    if spec.folder is None:
+        return ""
+    module = (spec.definition.method or "").partition(":")[0]
+    names = [module.replace(".", "/") + ".py", module.rpartition(".")[2] + ".py"]
+    names += [word.removeprefix("{here}/") for word in spec.definition.command]
+    paths = [spec.folder / name for name in names]
+    return digest([file_digest(path) for path in paths if os.path.isfile(path)])  # noqa: PTH113
+
+
+@contextmanager
+def _locked(out: Path) -> Iterator[None]:
+    out.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(out / LOCK, blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise UserError(f"Another process is working in {out}. Wait for it to end.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _resumed(out: Path, wanted: MethodResult) -> MethodResult:
+    """The record to go on from: `wanted`, or the folder's own if its work is the same."""
+    work = (path for path in out.rglob("*") if path.name not in (METHOD_JSON, LOCK))
+    if not (out / METHOD_JSON).exists() or not any(path.is_file() for path in work):
+        return wanted
+    found = read_result(out)
+    keys = {"name", "seed", "settings"}
+    changes = differences(found.model_dump(include=keys), wanted.model_dump(include=keys))
+    if found.bundle != wanted.bundle:
+        changes.append("the bundle is another")
+    if not changes and found.fingerprint != wanted.fingerprint:
+        changes.append("the method's YAML has changed")
+    if found.renders is not None and found.code != wanted.code:
+        changes.append("the method's code has changed")
+    if changes:
+        raise UserError(
+            f"{out} holds other work: {'; '.join(changes)}. Choose another --out, or delete it."
+        )
+    return found
+
+
+def _is_finished(out: Path, result: MethodResult) -> bool:
+    if result.renders is None:
+        return False
+    paths = {render_path(out, query): sha for query, sha in result.renders.items()}
+    return all(path.is_file() and file_digest(path) == sha for path, sha in paths.items())
+
+
+@contextmanager
+def _process(environment: dict[str, str]) -> Iterator[subprocess.Popen[str]]:
+    with subprocess.Popen(
+        [sys.executable, "-P", "-c", BOOTSTRAP, str(PACKAGE.parent)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        env=environment,
+        process_group=None if sys.platform == "win32" else 0,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+            if sys.platform != "win32":  # and whatever it started
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+
+def _note_isolation(result: MethodResult, report: dict[str, Any]) -> None:
+    result.readable = sorted({*result.readable, *report["readable"]})
+    reason = report["unconfined"] or (result.readable and f"it can open {result.readable[0]}")
+    if reason:
+        result.isolation, result.unconfined = "process", reason
+        warn(f"{result.name} is not sandboxed: {reason}. Its isolation is recorded as `process`.")
+
+
+def _measurements(launch: Launch, status: int, sandboxed: bool) -> Measurements:
+    name = launch.spec.name
+    if status == -9:
+        raise UserError(
+            f"{name} was killed, most likely for lack of memory. Run the command again to resume, "
+            "or use a smaller --preset."
+        )
+    outcome: dict[str, Any] = {"crash": f"its process ended early, with status {status}"}
+    if not status and launch.outcome.is_file() and not launch.outcome.is_symlink():
+        outcome = read_json(launch.outcome)
+    if "refusal" in outcome:
+        raise UserError(f"{name}: {outcome['refusal']}")
+    if "crash" in outcome:
+        crash = str(outcome["crash"])
+        denied = any(sign in crash for sign in ("Permission", "status", "ImportError"))
+        hint = f" {SANDBOX_HINT}" if sandboxed and denied else ""
+        raise UserError(f"{name} failed: {crash.rstrip('.')}. Its own output is above.{hint}")
+    return validate(Measurements, outcome, name)
+
+
+def _attempt(
+    launch: Launch, request: dict[str, Any], environment: dict[str, str], result: MethodResult
+) -> Measurements:
+    with _process(environment) as process:
+        assert process.stdin and process.stdout
+        with suppress(BrokenPipeError):
+            print(json.dumps(request, default=str), file=process.stdin, flush=True)
+        # Start-up hooks of the environment may print before the report does.
+        reports = [line for line in process.stdout if line.startswith('{"unconfined"')]
+        if reports:
+            result.probed = len(request["probes"])
+            _note_isolation(result, json.loads(reports[0]))
+            write_record(launch.out / METHOD_JSON, result)
+            print(file=process.stdin, flush=True)  # the method may start: its isolation is on file
+        status = process.wait()
+    return _measurements(launch, status, result.isolation == "sandboxed")
+
+
+def _keep_renders(launch: Launch, bundle: Bundle) -> dict[str, str]:
+    shutil.rmtree(launch.out / "renders", ignore_errors=True)
+    with atomic(launch.out / "renders") as folder:
+        return take_renders(launch.spec.name, launch.renders, bundle.queries, folder)
+
+
+def run_method(
+    spec: MethodSpec,
+    bundle_path: Path,
+    out: Path,
+    *,
+    seed: int,
+    device: str,
+    forbidden: Sequence[Path],
+    threads: int | None = None,
+    gpu: int | str | None = None,
+    probes: Sequence[Path] = (),
+) -> MethodResult:
+    """Fill out/renders/. A finished job returns at once, and an interrupted one resumes.
+
+    The campus and the cache are always `forbidden`. `gpu` is a value for CUDA_VISIBLE_DEVICES.
+    The process tries to open a sample of the forbidden files, and all of `probes`.
+    """
+    if not 0 <= seed <= MAX_SEED:
+        raise UserError(f"--seed must be between 0 and {MAX_SEED}.")
+    bundle, out = read_bundle(bundle_path), out.resolve()
+    spec.check_needs([field for view in bundle.train for field in view.metadata])
+    wanted = MethodResult(
+        name=spec.name,
+        variant=spec.variant,
+        seed=seed,
+        device=device,
+        settings=spec.settings,
+        pretraining=list(spec.pretraining),
+        fingerprint=spec.fingerprint,
+        training_key=spec.training_key,
+        code=_code_fingerprint(spec),
+        bundle=bundle_fingerprint(bundle.root),
+    )
+    with _locked(out):
+        result = _resumed(out, wanted)
+        if _is_finished(out, result):
+            return result
+        result.renders, result.device, result.code = None, device, wanted.code
+        with tempfile.TemporaryDirectory(prefix="mappear-", ignore_cleanup_errors=True) as scratch:
+            launch = Launch(spec, bundle.root, out, Path(scratch).resolve(), seed, device)
+            request = build_request(launch, forbidden, probes)
+            measured = _attempt(launch, request, process_environment(threads, gpu), result)
+            result = result.model_copy(update=dict(measured))
+            result.renders = _keep_renders(launch, bundle)
+        definition = spec.definition
+        result.notes += [f"It could also write to {path}." for path in definition.write]
+        result.notes += ["It could use the network."] * definition.network
+        write_record(out / METHOD_JSON, result)
+    return result
