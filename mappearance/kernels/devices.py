@@ -1,5 +1,8 @@
 """Chooses the device, and finds out before training whether it can be used."""
 
+import ctypes
+import sys
+
 from mappearance.errors import UserError
 
 DEVICES = ("auto", "cpu", "cuda")
@@ -11,15 +14,21 @@ def choose_device(requested: str) -> str:
             f"--device takes {', '.join(DEVICES)}, not {requested!r}. "
             "Choose among several GPUs with CUDA_VISIBLE_DEVICES."
         )
-    if requested == "cpu":
-        return "cpu"
-    import torch
-
-    if torch.cuda.is_available():
+    if requested != "cpu" and _has_gpu():
         return "cuda"
     if requested == "cuda":
         raise UserError("torch finds no CUDA GPU. Check `nvidia-smi`, or pass --device cpu.")
     return "cpu"
+
+
+def _has_gpu() -> bool:
+    try:  # without a driver there is no need to spend seconds importing torch
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    import torch
+
+    return torch.cuda.is_available()
 
 
 def prepare_gsplat() -> None:

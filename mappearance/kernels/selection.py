@@ -57,3 +57,8 @@ def select(means: Tensor, log_scales: Tensor, view: Viewpoint) -> Selection:
     radii = log_scales.amax(dim=0).exp_()
     shown = project.blocks_in_view(means.numpy(), radii.numpy(), *view.arrays)
     return Blocks(np.flatnonzero(shown))
+
+
+def select_all(table: Tensor) -> Selection:
+    on_cpu = table.device.type == "cpu"
+    return Blocks(np.arange(table.shape[1] // BLOCK)) if on_cpu else Everything()

@@ -1,0 +1,2 @@
+description: The training photograph nearest in pose and condition; the floor of every table
+method: mappearance.methods.copy_nearest:CopyNearest

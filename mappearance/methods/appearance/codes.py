@@ -1,0 +1,62 @@
+"""The learned side of appearance: a code for each training image, and its effect on colour."""
+
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mappearance.methods.settings import AppearanceSettings
+
+_OWN_PENALTY = 2e-3
+
+
+class Codes(nn.Module):
+    """An image's code is its session's plus a small part of its own.
+
+    Most of it is shared, so that it converges in few visits and cannot absorb the viewpoint.
+    """
+
+    rates: ClassVar = {"shared": 0.02, "own": 0.005}
+
+    def __init__(self, sessions: np.ndarray, size: int) -> None:
+        super().__init__()
+        self.sessions = sessions
+        self.shared = nn.Parameter(torch.zeros(int(sessions.max()) + 1, size))
+        self.own = nn.Parameter(torch.zeros(len(sessions), size))
+
+    def of_view(self, view: int) -> tuple[Tensor, Tensor]:
+        """A training view's code, and the penalty on it."""
+        own = self.own[view]
+        return self.shared[int(self.sessions[view])] + own, _OWN_PENALTY * own.dot(own)
+
+    def mixed(self, weights: np.ndarray) -> Tensor:
+        return self.own.new_tensor(weights) @ (self.shared[self.sessions] + self.own)
+
+
+class Modulation(nn.Module):
+    """Maps features to the logits of red, green, blue and a change of opacity, as a code says.
+
+    The first three features are the logits under the zero code. The map is linear in the code and
+    shared by all points, so a point that one season never showed follows the points like it.
+    """
+
+    rates: ClassVar = {"basis": 0.002}
+    identity: Tensor
+
+    def __init__(self, settings: AppearanceSettings, driven: bool = True) -> None:
+        super().__init__()
+        self.driven = driven and settings.shading != "fixed"
+        self.features = 3 + settings.features * self.driven
+        basis = torch.randn(4, self.features + 1, settings.code_size) * settings.code_size**-0.5
+        basis[:, :3] *= 0.2
+        self.basis = nn.Parameter(basis)
+        self.register_buffer("identity", torch.eye(4, self.features + 1), persistent=False)
+        self.identity[3] = 0
+
+    def forward(self, features: Tensor, code: Tensor) -> Tensor:
+        """Features × N to 4 × N; to 3 × N when no code drives it."""
+        if not self.driven:
+            return features
+        matrix, bias = (self.identity + self.basis @ code).split([self.features, 1], dim=1)
+        return torch.addmm(bias, matrix, features)

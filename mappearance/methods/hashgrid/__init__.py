@@ -1,0 +1,1 @@
+"""A hash-encoded radiance field."""

@@ -1,0 +1,130 @@
+"""The splat representation: how it draws a view, and how it learns from a photograph."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from mappearance.bundle import Bundle, Metadata
+from mappearance.camera import Camera
+from mappearance.kernels.loss import photometric_loss
+from mappearance.kernels.rasteriser import Gaussians, Raster, rasterise
+from mappearance.kernels.selection import Selection, select
+from mappearance.kernels.viewpoint import Viewpoint
+from mappearance.methods import harmonics
+from mappearance.methods.appearance.codes import Codes
+from mappearance.methods.photographs import Photograph
+from mappearance.methods.settings import SplatSettings
+from mappearance.methods.sky import Sky
+from mappearance.methods.splat.densify import Densifier
+from mappearance.methods.splat.shading import CodedShading, Occasion
+from mappearance.methods.splat.start import starting_splats
+from mappearance.methods.splat.tables import SplatTables
+from mappearance.methods.trainer import Representation, TrainedMethod
+
+_RATES = {"means": 2e-3, "quats": 4e-3, "log_scales": 0.015, "opacity_logits": 0.05}
+_HARMONICS_RATE = 2e-3
+_MEANS_DECAY = 0.02
+_SMALLEST_HALVED = 96  # pixels on the short side
+
+
+class SplatModel(Representation):
+    settings: SplatSettings
+
+    def __init__(self, bundle: Bundle, settings: SplatSettings, device: torch.device) -> None:
+        super().__init__(bundle, settings, device)
+        self.codes = Codes(self.appearance.sessions, settings.appearance.code_size)
+        self.sky = Sky(settings.appearance, self.frame.up)
+        self.shading = CodedShading(self)
+        tables, colours = starting_splats(bundle, self.frame, settings.max_splats)
+        tables |= self.shading.starting_tables(colours)
+        rates = _RATES | self.shading.table_rates
+        if settings.sh_degree:
+            rows = 3 * harmonics.count(settings.sh_degree)
+            tables["harmonics"], rates["harmonics"] = (
+                torch.zeros(rows, colours.shape[1]),
+                _HARMONICS_RATE,
+            )
+        self.splats = SplatTables(tables, rates)
+        self.densifier = Densifier(self.splats, settings.steps, settings.max_splats)
+        cameras = [self.frame.camera(view.camera) for view in bundle.train]
+        self.views = [Viewpoint(camera, device) for camera in cameras]
+        self.halved_views = [Viewpoint(_halved(camera), device) for camera in cameras]
+
+    def occasion(self, metadata: Metadata) -> Occasion:
+        return Occasion(self.codes.mixed(self.appearance.weights(metadata)), metadata)
+
+    def shaded(
+        self, splats: Mapping[str, Tensor], selection: Selection, occasion: Occasion
+    ) -> tuple[Gaussians, Tensor]:
+        colours, opacities = self.shading(splats, occasion, self, selection)
+        return Gaussians(
+            splats["means"], splats["quats"], splats["log_scales"].exp(), opacities
+        ), colours
+
+    def draw(self, camera: Camera, metadata: Metadata) -> Tensor:
+        view = Viewpoint(self.frame.camera(camera), self.device)
+        return self.picture(view, self.occasion(metadata))[0]
+
+    def picture(
+        self, view: Viewpoint, occasion: Occasion
+    ) -> tuple[Tensor, Raster, Selection, dict[str, Tensor], Gaussians]:
+        selection = select(self.splats["means"], self.splats["log_scales"], view)
+        splats = self.splats.fetch(selection)
+        gaussians, colours = self.shaded(splats, selection, occasion)
+        if "harmonics" in splats:
+            # A factor rather than a term, so that a glint learned by day dims at night.
+            sheen = harmonics.view_dependence(splats["harmonics"], splats["means"], view.centre)
+            colours = torch.addcmul(colours, colours, sheen).relu()
+        raster = rasterise(gaussians, colours, view)
+        image = torch.addcmul(raster.image, 1 - raster.alpha, self.sky.image(view, occasion.code))
+        return image, raster, selection, splats, gaussians
+
+    def learn(self, photographs: Sequence[Photograph], step: int, seed: int) -> Tensor:
+        (index, pixels, mask), progress = photographs[0], step / self.settings.steps
+        self.shading.before_step(self, step)
+        view, target = self.views[index], pixels / 255
+        if progress < self.settings.coarse_share and min(target.shape[1:]) >= 2 * _SMALLEST_HALVED:
+            view, target = self.halved_views[index], torch.nn.functional.avg_pool2d(target, 2)
+            mask = (
+                mask if mask is None else torch.nn.functional.avg_pool2d(mask[None].float(), 2) == 1
+            )
+        code, penalty = self.codes.of_view(index)
+        occasion = Occasion(code, self.bundle.train[index].metadata, index)
+        image, raster, selection, splats, gaussians = self.picture(view, occasion)
+        if mask is not None:
+            image, target = image * mask, target * mask
+        loss = photometric_loss(image, target, self.settings.ssim_share) + penalty
+        loss.backward()
+
+        factors = defaultdict(lambda: self.rate_factor(progress))
+        factors["means"] = self.settings.learning_rate * _MEANS_DECAY**progress
+        self.splats.update(selection, splats, factors)
+        if self.densifier.active(step):
+            self.densifier.observe(
+                selection, raster.screen_gradient(), gaussians.opacities.detach()
+            )
+            self.densifier.refine(step)
+        return loss
+
+    def rate_factor(self, progress: float) -> float:
+        return self.settings.learning_rate * min(1, 0.1 + 1.8 * (1 - progress))
+
+    def finish(self) -> None:
+        self.splats.drop_moments()
+
+    def notes(self) -> list[str]:
+        return self.shading.notes()
+
+
+def _halved(camera: Camera) -> Camera:
+    """The camera of an image pooled 2 × 2, which drops an odd last row or column."""
+    width, height = max(camera.width // 2, 1), max(camera.height // 2, 1)
+    return replace(camera, width=2 * width, height=2 * height).resized(width, height)
+
+
+class SplatMethod(TrainedMethod):
+    representation, settings_model = SplatModel, SplatSettings
+    model: SplatModel
