@@ -1,0 +1,3 @@
+version: 1
+description: Each weather left out in turn.
+each: [weather]
