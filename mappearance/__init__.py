@@ -14,6 +14,7 @@ _HOMES = {
     "train": "runs.train",
     "score": "runs.score",
     "audit": "runs.audit",
+    "check": "runs.check",
     "sweep": "runs.sweep",
     "catalogue": "runs.catalogue",
     "doctor": "runs.doctor",

@@ -4,6 +4,9 @@ import sys
 
 import typer
 
+from mappearance.cli.catalogue import catalogue
+from mappearance.cli.checks import check, doctor
+from mappearance.cli.train import train
 from mappearance.errors import UserError
 
 app = typer.Typer(
@@ -12,6 +15,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(train)
+app.command()(check)
+app.command("list")(catalogue)
+app.command()(doctor)
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from py_landlock import AccessFs, Landlock, LandlockError
 
+from mappearance.files import PACKAGE
 from mappearance.protocol.isolation_places import installed_code, results_within
 
 LIST = AccessFs.READ_DIR
@@ -63,10 +64,10 @@ def rules(policy: Policy) -> Iterator[Rule]:
     code, listed = installed_code()
     unknown = [path for path in code if not any(map(path.is_relative_to, prefixes | system))]
     forbidden = policy.forbidden + results_within([*unknown, *policy.read, *policy.write])
-    for path in {*prefixes, *code}:
+    for path in {*prefixes, PACKAGE.resolve()}:
         # An environment may lie inside a scene or a run folder, and Python cannot do without it.
         yield from around(path, READ, [place for place in forbidden if place not in path.parents])
-    for path in {*system, *policy.read}:
+    for path in {*system, *code, *policy.read}:
         yield from around(path, READ, forbidden)
     for path in [*policy.write, Path("/dev/shm").resolve()]:
         yield from around(path, WRITE, forbidden)

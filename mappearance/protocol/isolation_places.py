@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlparse
 
 from mappearance.files import PACKAGE
 
-RESULT_MARKERS = frozenset({"run.json", "split.json", "bundle.json"})
+RESULT_MARKERS = frozenset({"run.json", "split.json", "bundle.json", "method.json"})
 LIBRARY_FOLDERS = frozenset({"site-packages", "node_modules", "__pycache__"})
 MAX_FOLDERS_SEARCHED = 5000
 SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH", "MAPPEAR_READABLE")
@@ -66,7 +66,9 @@ def installed_code() -> tuple[list[Path], list[Path]]:
     folders += [project for site in folders for project in _editable_projects(site)]
     for variable in SEARCH_PATHS:
         folders += map(Path, os.environ.get(variable, "").split(os.pathsep))
-    code = {folder.resolve() for folder in folders if folder.is_absolute()} | {PACKAGE.resolve()}
+    for listing in Path("/etc/ld.so.conf.d").glob("*.conf"):
+        folders += map(Path, listing.read_text().splitlines())
+    code = {folder.resolve() for folder in folders if folder.is_absolute()}
     checkout = PACKAGE.resolve().parent
     if not (checkout / "pyproject.toml").is_file():
         return sorted(code), []

@@ -20,6 +20,7 @@ from mappearance.errors import UserError
 from mappearance.files import PACKAGE, atomic, digest, file_digest, read_json
 from mappearance.methods.registry import MethodSpec
 from mappearance.progress import warn
+from mappearance.protocol.fingerprint import bundle_fingerprint
 from mappearance.runs.handover import take_renders
 from mappearance.runs.method_result import METHOD_JSON, Measurements, MethodResult, read_result
 from mappearance.runs.record import differences, write_record
@@ -27,6 +28,7 @@ from mappearance.runs.renders import render_path
 from mappearance.runs.request import Launch, build_request, process_environment
 
 LOCK = ".method.lock"
+CHECKPOINT = "checkpoint.safetensors"
 MAX_SEED = 2**32 - 1
 # Loads this very copy of the package, without making its neighbours importable or readable.
 BOOTSTRAP = (
@@ -38,11 +40,6 @@ SANDBOX_HINT = (
     "has no network. If it needs more, list that under `read:`, `write:` or `network:` in its "
     "YAML, or name the folder in MAPPEAR_READABLE."
 )
-
-
-def bundle_fingerprint(root: Path) -> str:
-    files = sorted(path for path in root.rglob("*") if path.is_file())
-    return digest({path.relative_to(root).as_posix(): file_digest(path) for path in files})
 
 
 def _code_fingerprint(spec: MethodSpec) -> str:
@@ -71,9 +68,11 @@ def _locked(out: Path) -> Iterator[None]:
 
 def _resumed(out: Path, wanted: MethodResult) -> MethodResult:
     """The record to go on from: `wanted`, or the folder's own if its work is the same."""
-    work = (path for path in out.rglob("*") if path.name not in (METHOD_JSON, LOCK))
-    if not (out / METHOD_JSON).exists() or not any(path.is_file() for path in work):
+    ours = METHOD_JSON if (out / METHOD_JSON).exists() else CHECKPOINT
+    if not any(path.is_file() and path != out / ours for path in out.rglob("[!.]*")):
         return wanted
+    if ours != METHOD_JSON:
+        raise UserError(f"{out} already holds other files. Give a new or empty folder as --out.")
     found = read_result(out)
     keys = {"name", "seed", "settings"}
     changes = differences(found.model_dump(include=keys), wanted.model_dump(include=keys))
@@ -188,6 +187,8 @@ def run_method(
     if not 0 <= seed <= MAX_SEED:
         raise UserError(f"--seed must be between 0 and {MAX_SEED}.")
     bundle, out = read_bundle(bundle_path), out.resolve()
+    if out.is_relative_to(bundle.root):
+        raise UserError(f"{out} lies inside the bundle. Give a folder outside it as --out.")
     spec.check_needs([field for view in bundle.train for field in view.metadata])
     wanted = MethodResult(
         name=spec.name,
