@@ -1,6 +1,7 @@
 """mappear: a benchmark for 3D reconstruction across time. Every command is also a call here."""
 
 import importlib
+import zlib  # noqa: F401  (if pycolmap loads first, its own zlib crashes Pillow's PNG writer)
 from typing import Any
 
 from mappearance.errors import UserError

@@ -28,6 +28,8 @@ class Photo:
     world_to_camera: np.ndarray
     """4×4, float64, OpenCV axes."""
     mask_path: Path | None = None
+    reduction: int = 1
+    """N for a file in a folder `images_N`: `--downscale` counts from the full size."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,36 @@
+"""The options of every command that reads a scene."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_PANEL = "Reading the scene"
+
+Data = Annotated[
+    Path | None,
+    typer.Option(help="A scene, or a folder of scenes.", show_default="the built-in campus"),
+]
+Layout = Annotated[
+    str | None,
+    typer.Option(
+        help="colmap, transforms, dl3dv, phototourism, wat, nerf-osr or ultrra.",
+        show_default="recognised",
+        rich_help_panel=_PANEL,
+    ),
+]
+NameTime = Annotated[
+    str | None,
+    typer.Option(
+        help="Where a time stands in the images' names, such as %Y%m%d_%H%M%S.",
+        rich_help_panel=_PANEL,
+    ),
+]
+Timezone = Annotated[
+    str | None,
+    typer.Option(
+        help="The zone of times without an offset, such as America/New_York.",
+        show_default="from the place",
+        rich_help_panel=_PANEL,
+    ),
+]

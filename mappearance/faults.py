@@ -1,0 +1,52 @@
+"""What is wrong with a user's input, gathered so that it can all be said at once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from mappearance.errors import UserError
+
+
+def some(names: Iterable[object], most: int = 5, separator: str = ", ") -> str:
+    """The first few, and how many more there are."""
+    names = list(names)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return separator.join(map(str, names[:most])) + more
+
+
+class Faults:
+    """Errors stop a scene from being used; warnings do not. Cases of one fault share a line."""
+
+    def __init__(self) -> None:
+        self._errors: dict[str, list[str]] = defaultdict(list)
+        self._warnings: dict[str, list[str]] = defaultdict(list)
+
+    def error(self, message: str, *cases: str) -> None:
+        self._errors[message].extend(cases)
+
+    def warn(self, message: str, *cases: str) -> None:
+        self._warnings[message].extend(cases)
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Record a UserError, and go on after the block."""
+        try:
+            yield
+        except UserError as error:
+            self.error(str(error))
+
+    @property
+    def errors(self) -> tuple[str, ...]:
+        return _lines(self._errors)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return _lines(self._warnings)
+
+    def raise_errors(self) -> None:
+        if errors := self.errors:
+            raise UserError(some(errors, 20, "\n"))
+
+
+def _lines(faults: dict[str, list[str]]) -> tuple[str, ...]:
+    return tuple(f"{text} ({some(cases)})" if cases else text for text, cases in faults.items())
