@@ -1,0 +1,79 @@
+"""The sentences that go with the numbers, the same in the terminal and on the page."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from mappearance.report.boards import Board
+from mappearance.scoring.metrics import METRICS
+
+if TYPE_CHECKING:
+    from mappearance.runs.results import Results
+
+JOINT_POSES = (
+    "Camera poses and feature tracks were solved jointly with the test images. Initial points "
+    "were placed and coloured from training images only."
+)
+SYNTHETIC = "Scores on a synthetic scene do not show how a method does on real photographs."
+ISOLATION = {
+    "sandboxed": "its process could read only the bundle and its own output",
+    "process": "it ran in its own process and was given only the bundle, with no sandbox",
+    "declared": "the renders were made elsewhere, so nothing checked that test images were unseen",
+}
+
+
+def printable(text: object) -> str:
+    """A user's text without the control characters that a terminal or TeX would act on."""
+    return "".join(letter if letter.isprintable() else " " for letter in str(text))
+
+
+def number(value: float, metric: str, sign: str = "") -> str:
+    return f"{value:{sign}z.{METRICS[metric].decimals}f}"
+
+
+def unit(metric: str) -> str:
+    return " dB" if metric == "psnr" else ""
+
+
+def query_fields(board: Board) -> str:
+    return f"Query fields: {', '.join(['camera', *board.fields])}."
+
+
+def verdict(board: Board, metric: str) -> tuple[str, str]:
+    """Who wins, and the evidence."""
+    ranked = board.ranked(metric)
+    if len(ranked) < 2:
+        return "No comparison", "It takes two methods with complete results."
+    best, level = ranked[0], board.rivals_level_with_best(metric)
+    rival = (level or ranked[1:])[0]
+    lead = board.difference(best, rival, metric)
+    if lead is None or pd.isna(lead.low):
+        return "No winner", f"There are too few views to tell {best} from {rival}."
+    low, high = sorted(METRICS[metric].sign * bound for bound in (lead.low, lead.high))
+    evidence = (
+        f"by {number(abs(lead.mean), metric)}{unit(metric)} (95% interval {number(low, metric)} "
+        f"to {number(high, metric)}, for {lead.covers})."
+    )
+    if level:
+        return "No winner", f"{best} and {rival} cannot be told apart: they differ {evidence}"
+    return f"{best} wins", f"It beats {rival} {evidence}"
+
+
+def gaps(results: "Results") -> list[str]:
+    """What was asked for and is not in the tables."""
+    unfinished = [
+        f"{job.status.capitalize()}: {job.label} on {fold.record.label}. {job.error}".strip()
+        for fold, job in results.unfinished
+    ]
+    return unfinished + [f"Skipped {what}: {why}" for what, why in results.skipped.items()]
+
+
+def remarks(board: Board) -> list[str]:
+    """What the scenes and the methods had to say, such as lost images and fallbacks."""
+    lines = [
+        f"{fold.record.scene}: {fault}" for fold in board.folds for fault in fold.record.faults
+    ]
+    for method, jobs in board.jobs.items():
+        lines += [f"{method}: {note}" for job in jobs for note in job.notes]
+        lines += [f"{method} was pretrained on {data}." for job in jobs for data in job.pretraining]
+    return list(dict.fromkeys(lines))
