@@ -5,7 +5,9 @@ import sys
 import typer
 
 from mappearance.cli.catalogue import catalogue
-from mappearance.cli.checks import check, doctor
+from mappearance.cli.checks import audit, check, doctor
+from mappearance.cli.report import report
+from mappearance.cli.split import split
 from mappearance.cli.train import train
 from mappearance.errors import UserError
 
@@ -15,7 +17,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(split)
 app.command()(train)
+app.command()(report)
+app.command()(audit)
 app.command()(check)
 app.command("list")(catalogue)
 app.command()(doctor)

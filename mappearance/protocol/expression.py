@@ -12,6 +12,7 @@ import pandas as pd
 
 from mappearance.conditions.labels import VALUES, MAIN_AXES, UNKNOWN, canonical
 from mappearance.errors import UserError
+from mappearance.faults import some
 from mappearance.protocol.definition import axis_key, did_you_mean, shipped_protocols
 
 VIEW_AXES = frozenset({"elevation", "height", "sequence", "building", "device"})
@@ -240,8 +241,7 @@ def explain_no_match(clause: Clause, images: pd.DataFrame) -> str:
             return f"its {term.axis} runs from {values.iloc[0]} to {values.iloc[-1]}."
         if not matches.any():
             values = known_values(images, term.axis)
-            listed = ", ".join(values[:12]) + (", ..." if len(values) > 12 else "")
             misspelt = term.value not in VALUES.get(term.axis, ())
             hint = did_you_mean(term.value, values) if misspelt else ""
-            return f"its values of {term.axis} are {listed}.{hint}"
+            return f"its values of {term.axis} are {some(values, 12)}.{hint}"
     return "each term matches some images, but never the same ones."

@@ -10,6 +10,7 @@ import pydantic
 
 from mappearance.config import validate
 from mappearance.errors import UserError
+from mappearance.faults import some
 from mappearance.files import PACKAGE, digest, read_json
 from mappearance.protocol.definition import Protocol
 from mappearance.protocol.split import NUMBER_COLUMNS
@@ -28,6 +29,7 @@ class TruthRecord(pydantic.BaseModel):
     path: str
     mask_path: str | None
     """Both relative to the scene's root."""
+    reduction: int
     lens: Lens
     world_to_camera: list[float] = pydantic.Field(min_length=16, max_length=16)
     digest: str
@@ -44,6 +46,7 @@ class TruthRecord(pydantic.BaseModel):
             query=query,
             path=relative(photo.path),
             mask_path=relative(photo.mask_path) if photo.mask_path else None,
+            reduction=photo.reduction,
             lens=photo.lens,
             world_to_camera=photo.world_to_camera.ravel().tolist(),
             digest=pixels,
@@ -52,7 +55,7 @@ class TruthRecord(pydantic.BaseModel):
     def photo(self, root: Path) -> Photo:
         pose = np.reshape(self.world_to_camera, (4, 4))
         mask_path = root / self.mask_path if self.mask_path else None
-        return Photo(self.image, root / self.path, self.lens, pose, mask_path)
+        return Photo(self.image, root / self.path, self.lens, pose, mask_path, self.reduction)
 
 
 class SplitRecord(pydantic.BaseModel):
@@ -125,7 +128,7 @@ class FrozenSplit:
         if changed := [view.image for view, image in pairs if view.digest != image.digest]:
             raise UserError(
                 f"The ground truth has changed since {self.folder} was frozen: "
-                f"{', '.join(changed[:10])}{', ...' if len(changed) > 10 else ''}. "
+                f"{some(changed, 10)}. "
                 "Restore these photographs and their masks, or split into a new folder."
             )
         return {view.query: image for view, image in pairs}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
+import cv2
 import numpy as np
 import pycolmap
 import safetensors.numpy
@@ -38,7 +39,7 @@ def _cached(kind: str, key: object, make: Callable[[], Arrays]) -> Arrays:
     try:
         return safetensors.numpy.load_file(path)
     except (OSError, safetensors.SafetensorError):
-        arrays = make()
+        arrays = {name: np.ascontiguousarray(array) for name, array in make().items()}
     with atomic(path) as scratch:
         scratch.write_bytes(safetensors.numpy.save(arrays))
     return arrays
@@ -49,7 +50,8 @@ def _features(image: Prepared) -> Arrays:
         options = pycolmap.FeatureExtractionOptions(num_threads=1, use_gpu=False)
         options.sift.max_num_features = MAX_FEATURES
         extractor = pycolmap.FeatureExtractor.create(options, pycolmap.Device.cpu)
-        keypoints, descriptors = extractor.extract_from_uint8_array(image.pixels())
+        grey = cv2.cvtColor(image.pixels(), cv2.COLOR_RGB2GRAY)
+        keypoints, descriptors = extractor.extract_from_uint8_array(grey)
         xy = pycolmap.keypoints_to_matrix(keypoints)[:, :2]
         keep = np.ones(len(xy), bool)
         if (mask := image.mask()) is not None:
