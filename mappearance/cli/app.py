@@ -4,8 +4,12 @@ import sys
 
 import typer
 
+from mappearance.cli.align import align
 from mappearance.cli.catalogue import catalogue
 from mappearance.cli.checks import audit, check, doctor
+from mappearance.cli.ingest import ingest
+from mappearance.cli.inspect import inspect
+from mappearance.cli.register import register
 from mappearance.cli.report import report
 from mappearance.cli.split import split
 from mappearance.cli.train import train
@@ -18,10 +22,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(split)
+app.command()(inspect)
 app.command()(train)
 app.command()(report)
 app.command()(audit)
 app.command()(check)
+app.command()(ingest)
+app.command()(register)
+app.command()(align)
 app.command("list")(catalogue)
 app.command()(doctor)
 

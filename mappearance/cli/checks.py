@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mappearance.cli.columns import print_columns
-from mappearance.cli.training_options import BASELINE_HELP, Device, Overrides, Preset, Steps
+from mappearance.cli.scene_options import Data, Layout, NameTime, Timezone
+from mappearance.cli.training_options import (
+    BASELINE_HELP,
+    Baselines,
+    Device,
+    Overrides,
+    Preset,
+    Steps,
+)
 
 if TYPE_CHECKING:
     from mappearance.runs.check import Finding
@@ -35,3 +43,40 @@ def check(
     from mappearance.runs.check import check
 
     _conclude(check(method, preset=preset, steps=steps, overrides=overrides or (), device=device))
+
+
+def audit(
+    holdout: Annotated[str, typer.Option(help="A protocol's name or path, or an expression.")],
+    data: Data = None,
+    baseline: Baselines = None,
+    fold: Annotated[str | None, typer.Option(help="Audit this fold, not the first.")] = None,
+    preset: Preset = "quick",
+    seed: Annotated[int, typer.Option(help="The seed of every run.")] = 0,
+    steps: Steps = None,
+    downscale: Annotated[int | None, typer.Option(min=1, help="Shrink images by this.")] = None,
+    device: Device = "auto",
+    overrides: Overrides = None,
+    layout: Layout = None,
+    name_time: NameTime = None,
+    timezone: Timezone = None,
+) -> None:
+    """Test that a method's renders depend on no test photograph and on no order of queries."""
+    from mappearance.methods.registry import DEFAULT_BASELINES
+    from mappearance.runs.audit import audit
+
+    findings = audit(
+        holdout,
+        baseline=baseline or DEFAULT_BASELINES,
+        data=data,
+        fold=fold,
+        preset=preset,
+        seed=seed,
+        steps=steps,
+        downscale=downscale,
+        overrides=overrides or (),
+        device=device,
+        layout=layout,
+        name_time=name_time,
+        timezone=timezone,
+    )
+    _conclude(findings)

@@ -6,7 +6,6 @@ import typer
 
 BASELINE_HELP = "A name from `mappear list`, or the YAML file of your own method."
 
-Baseline = Annotated[str, typer.Option("--baseline", metavar="NAME", help=BASELINE_HELP)]
 Baselines = Annotated[
     list[str] | None,
     typer.Option("--baseline", metavar="NAME", help=f"{BASELINE_HELP} May be repeated."),

@@ -31,7 +31,13 @@ def _words(value: Any) -> Any:
     return shlex.split(value) if isinstance(value, str) else value
 
 
-ImportPath = Annotated[str, pydantic.StringConstraints(pattern=r"^\w+(\.\w+)*:\w+$")]
+def _import_path(text: str) -> str:
+    if not re.fullmatch(r"\w+(\.\w+)*:\w+", text) or ".py:" in text:
+        raise ValueError("write module:Class, as in my_method:MyMethod for my_method.py")
+    return text
+
+
+ImportPath = Annotated[str, pydantic.AfterValidator(_import_path)]
 Settings = Annotated[dict[str, pydantic.JsonValue], pydantic.BeforeValidator(with_exponents)]
 Texts = Annotated[tuple[str, ...], pydantic.BeforeValidator(_listed)]
 Needs = Annotated[tuple[Literal["timestamp"], ...], pydantic.BeforeValidator(_listed)]

@@ -46,16 +46,21 @@ class Policy:
         return cls(**fields | paths)
 
 
-def around(path: Path, access: AccessFs, forbidden: Iterable[Path]) -> Iterator[Rule]:
-    """Rules that grant all of `path` but the forbidden places, since Landlock can only allow."""
-    related = [place for place in forbidden if place.is_relative_to(path) or place in path.parents]
-    if not related:
-        yield path, access
-    elif not any(path.is_relative_to(place) for place in related) and os.access(path, os.R_OK):
-        yield path, LIST  # Python lists a folder to import from it
-        for entry in path.iterdir():
-            if not entry.is_symlink():  # a rule on a link would grant its target
-                yield from around(entry, access, related)
+def around(paths: Iterable[Path], access: AccessFs, forbidden: Iterable[Path]) -> Iterator[Rule]:
+    """Rules that grant all of `paths` but the forbidden places, since Landlock can only allow."""
+    closed = set(forbidden)
+    holders = {parent for place in closed for parent in place.parents}
+    pending = [path for path in paths if closed.isdisjoint(path.parents)]
+    while pending:
+        path = pending.pop()
+        if path in closed:
+            continue
+        if path not in holders:
+            yield path, access
+        elif path.is_dir() and os.access(path, os.R_OK):
+            yield path, LIST  # Python lists a folder to import from it
+            # A rule on a link would grant its target.
+            pending += [entry for entry in path.iterdir() if not entry.is_symlink()]
 
 
 def rules(policy: Policy) -> Iterator[Rule]:
@@ -64,13 +69,12 @@ def rules(policy: Policy) -> Iterator[Rule]:
     code, listed = installed_code()
     unknown = [path for path in code if not any(map(path.is_relative_to, prefixes | system))]
     forbidden = policy.forbidden + results_within([*unknown, *policy.read, *policy.write])
-    for path in {*prefixes, PACKAGE.resolve()}:
-        # An environment may lie inside a scene or a run folder, and Python cannot do without it.
-        yield from around(path, READ, [place for place in forbidden if place not in path.parents])
-    for path in {*system, *code, *policy.read}:
-        yield from around(path, READ, forbidden)
-    for path in [*policy.write, Path("/dev/shm").resolve()]:
-        yield from around(path, WRITE, forbidden)
+    # The environment may lie inside a scene or a run folder, and Python cannot do without it.
+    environment = {*prefixes, PACKAGE.resolve()}
+    outer = {parent for path in environment for parent in path.parents}
+    yield from around(environment, READ, set(forbidden) - outer)
+    yield from around({*system, *code, *policy.read}, READ, forbidden)
+    yield from around([*policy.write, Path("/dev/shm").resolve()], WRITE, forbidden)
     yield from ((path, LIST) for path in listed)
     yield from ((path, READ) for path in policy.own_read)
     yield from ((path, WRITE) for path in policy.own_write)

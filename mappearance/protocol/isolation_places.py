@@ -88,7 +88,8 @@ def _contents(place: Path) -> Iterator[os.DirEntry[str]]:
         for entry in entries:
             if not entry.name.startswith(".") and os.path.isdir(entry.path):  # noqa: PTH112
                 inner = Path(entry.path).resolve()
-                if inner not in seen and not (inner / "pyvenv.cfg").exists():
+                is_environment = os.access(inner / "pyvenv.cfg", os.F_OK)
+                if inner not in seen and inner not in place.parents and not is_environment:
                     seen.add(inner)
                     queue.append(inner)
 
@@ -97,7 +98,8 @@ def with_link_targets(places: Iterable[Path]) -> list[Path]:
     """The places themselves, and wherever the symbolic links inside them lead."""
     roots = {place.resolve() for place in places}
     links = [entry.path for root in roots for entry in _contents(root) if entry.is_symlink()]
-    return sorted(roots | {Path(os.path.realpath(link)) for link in links})
+    above = {parent for root in roots for parent in root.parents}
+    return sorted(roots | {Path(os.path.realpath(link)) for link in links} - above)
 
 
 def sample_files(place: Path, count: int = 4) -> list[Path]:

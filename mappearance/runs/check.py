@@ -14,7 +14,8 @@ from mappearance.bundle import FORMAT
 from mappearance.camera import Camera
 from mappearance.files import write_json
 from mappearance.kernels.devices import choose_device
-from mappearance.methods.registry import MethodSpec, resolve_baseline
+from mappearance.methods.overrides import parse_overrides
+from mappearance.methods.registry import MethodSpec, resolve_baselines
 from mappearance.runs.launch import run_method
 
 BRIEF_STEPS = 20
@@ -41,14 +42,15 @@ class Finding:
     detail: str
 
 
-def brief_spec(
-    baseline: str | Path, preset: str | Path, steps: int | None, overrides: Sequence[str]
-) -> MethodSpec:
+def brief_specs(
+    names: Sequence[str | Path], preset: str | Path, steps: int | None, overrides: Sequence[str]
+) -> list[MethodSpec]:
     """Unless told otherwise, a method that counts steps takes only a few."""
-    spec = resolve_baseline(baseline, preset=preset, steps=steps, overrides=overrides)
-    if steps is None and "steps" in spec.settings and "steps=" not in spec.variant:
-        return resolve_baseline(baseline, preset=preset, steps=BRIEF_STEPS, overrides=overrides)
-    return spec
+    specs = resolve_baselines(names, preset=preset, steps=steps, overrides=overrides)
+    untold = steps is None and "steps" not in parse_overrides(overrides)
+    if untold and any("steps" in spec.settings for spec in specs):
+        return resolve_baselines(names, preset=preset, steps=BRIEF_STEPS, overrides=overrides)
+    return specs
 
 
 def _camera(index: int) -> dict[str, Any]:
@@ -95,7 +97,7 @@ def check(
     device: str = "auto",
 ) -> list[Finding]:
     """Raises a UserError that says what to mend if the method does not conform."""
-    spec, device = brief_spec(baseline, preset, steps, overrides), choose_device(device)
+    [spec], device = brief_specs([baseline], preset, steps, overrides), choose_device(device)
     with tempfile.TemporaryDirectory(prefix="mappear-check-") as scratch:
         root = Path(scratch)
         bundle = write_trial_bundle(root / "bundle")

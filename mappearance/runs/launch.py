@@ -181,8 +181,9 @@ def run_method(
 ) -> MethodResult:
     """Fill out/renders/. A finished job returns at once, and an interrupted one resumes.
 
-    The campus and the cache are always `forbidden`. `gpu` is a value for CUDA_VISIBLE_DEVICES.
-    The process tries to open a sample of the forbidden files, and all of `probes`.
+    The campus, the cache and the bundle's own split and scene are always `forbidden`. The process
+    tries to open the test photographs, a sample of the other forbidden files, and `probes`.
+    `gpu` is a value for CUDA_VISIBLE_DEVICES.
     """
     if not 0 <= seed <= MAX_SEED:
         raise UserError(f"--seed must be between 0 and {MAX_SEED}.")

@@ -11,7 +11,7 @@ from typing import Any
 import platformdirs
 
 from mappearance.errors import UserError
-from mappearance.files import PACKAGE, cache_root
+from mappearance.files import PACKAGE, cache_root, read_json
 from mappearance.methods.command import (
     DELEGATORS,
     environment_of,
@@ -149,6 +149,18 @@ def _gpu_folders(spec: MethodSpec) -> tuple[list[Path], list[Path]]:
     return toolkit, [Path(builds).resolve(), (Path.home() / ".nv").resolve()]
 
 
+def _origins(bundle: Path) -> tuple[list[Path], list[Path]]:
+    """The split and scene, then the test photographs, if the bundle still lies in its split."""
+    path = bundle.parent / "split.json"
+    if not path.is_file():
+        return [], []
+    record = read_json(path)
+    scene = PACKAGE / record.get("scene_root", "campus")
+    return [bundle.parent, scene], [
+        (scene / it["path"]).resolve() for it in record.get("tests", [])
+    ]
+
+
 def _policy(launch: Launch, forbidden: Sequence[Path], command: Sequence[str]) -> Policy:
     spec, definition = launch.spec, launch.spec.definition
     closed = [*with_link_targets([PACKAGE / "campus", *forbidden]), cache_root().resolve()]
@@ -172,7 +184,7 @@ def _probes(policy: Policy, probes: Sequence[Path]) -> list[Path]:
     granted = policy.own_read + policy.own_write
     places = policy.forbidden[:: len(policy.forbidden) // MAX_PLACES_PROBED + 1]
     files = [*probes, *(file for place in places for file in sample_files(place))]
-    files = [file for file in files if not any(map(file.is_relative_to, granted))]
+    files = [file for file in dict.fromkeys(files) if not any(map(file.is_relative_to, granted))]
     parent = Path("/proc", str(os.getpid()))
     return [*files, parent / "mem", *(Path(f"{parent}/root{file}") for file in files[:1])]
 
@@ -193,7 +205,8 @@ def build_request(
     launch.workspace.mkdir(exist_ok=True)
     environment = _private_environment(launch)
     command = _command(launch, environment.get("PATH"))
-    policy = _policy(launch, forbidden, command)
+    places, photographs = _origins(launch.bundle)
+    policy = _policy(launch, [*forbidden, *places, *photographs], command)
     ply = None
     if definition.ply:
         ply = {"path": launch.workspace / launch.fill(definition.ply)}
@@ -201,7 +214,7 @@ def build_request(
             ply["background"] = spec.settings["background"]
     return {
         "policy": asdict(policy),
-        "probes": _probes(policy, probes),
+        "probes": _probes(policy, [*probes, *photographs]),
         "unconfined": _why_unconfined(command),
         "env": environment,
         "method": definition.method,

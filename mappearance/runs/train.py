@@ -4,19 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mappearance.bundle import read_bundle
-from mappearance.files import PACKAGE, read_json
 from mappearance.kernels.devices import choose_device
 from mappearance.methods.registry import DEFAULT_BASELINES, resolve_baselines
 from mappearance.runs.launch import run_method
 from mappearance.runs.method_result import MethodResult
-
-
-def _origins(bundle: Path) -> list[Path]:
-    """The split and the scene that the bundle came from, if it still lies in its split."""
-    record = bundle.parent / "split.json"
-    if not record.is_file():
-        return []
-    return [bundle.parent, PACKAGE / str(read_json(record).get("scene_root", "campus"))]
 
 
 def train(
@@ -39,11 +30,11 @@ def train(
     seeds = [seed] if isinstance(seed, int) else list(dict.fromkeys(seed))
     given, out = Path(bundle).expanduser(), Path(out).expanduser()
     root = read_bundle(given / "bundle" if (given / "split.json").is_file() else given).root
-    device, forbidden = choose_device(device), [*_origins(root), out]
+    device = choose_device(device)
     jobs = {out / spec.name / f"seed{n}": (spec, n) for spec in specs for n in seeds}
     if len(jobs) == 1:
         jobs = {out: (specs[0], seeds[0])}
     return {
-        folder: run_method(spec, root, folder, seed=n, device=device, forbidden=forbidden)
+        folder: run_method(spec, root, folder, seed=n, device=device, forbidden=[out])
         for folder, (spec, n) in jobs.items()
     }

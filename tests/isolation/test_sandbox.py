@@ -41,6 +41,7 @@ def test_forbidden_places_stay_closed_inside_the_methods_own_folder(
     (scene / "images" / "walk").symlink_to(linked.parent)
     (linked.parent / "c.png").symlink_to(single)
     (tmp_path / "shortcut").symlink_to(scene)
+    (scene / "up").symlink_to(tmp_path)
     put(tmp_path / "old" / "run.json", '{"format": 1}')
     put(tmp_path / "mine" / "run.json", "{}")
     parent = Path("/proc", str(os.getpid()))
@@ -146,7 +147,7 @@ def test_rules_cover_exactly_what_is_not_forbidden(tree, closed):
         root = Path(scratch)
         files = [put(root / folder / "file") for folder in tree]
         forbidden = [root / folder for folder in closed]
-        granted = [path for path, access in around(root, READ, forbidden) if access != LIST]
+        granted = [path for path, access in around([root], READ, forbidden) if access != LIST]
         for file in files:
             assert any(map(file.is_relative_to, granted)) != any(
                 map(file.is_relative_to, forbidden)
