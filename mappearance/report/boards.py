@@ -1,24 +1,29 @@
 """A board is one set of comparable results: a fold, a scene's folds pooled, or all scenes."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from mappearance.scoring.compare import BETTER, drops
 from mappearance.scoring.metrics import METRICS
 from mappearance.scoring.pooling import ALL_SCENES, POOLED
-from mappearance.scoring.summary import OVERALL
+from mappearance.scoring.summary import OVERALL, summarise
 
 if TYPE_CHECKING:
     from mappearance.runs.record import Job
     from mappearance.runs.results import Fold, Results
 
 FLOOR = "copy-nearest"
+SCENE_LABEL = "scene label: "
+MAX_LABEL_VALUES = 12  # with more, a label is an identifier or a measurement
 ROLES = {"heldout": "held-out", "control": "control"}
+SPLIT_ROLES = {"train": "training", **ROLES, "unused": "unused"}
 ISOLATIONS = ("declared", "process", "sandboxed")  # weakest first
 
 Estimate = Any
@@ -101,6 +106,25 @@ class Board:
     def per_image(self) -> pd.DataFrame:
         return pd.concat([fold.per_image for fold in self.folds], ignore_index=True)
 
+    @cached_property
+    def columns(self) -> dict[str, np.ndarray]:
+        """`per_image` as plain arrays, which hundreds of small charts read much faster."""
+        return {name: column.to_numpy() for name, column in self.per_image.items()}
+
+    @cached_property
+    def tasks(self) -> dict[tuple[str, str, str], "Fold"]:
+        return {fold.record.key: fold for fold in self.folds}
+
+    @cached_property
+    def splits(self) -> list["Fold"]:
+        """Its folds, each once: merged runs can hold the same fold with different methods."""
+        return list(self.tasks.values())
+
+    @cached_property
+    def scene_labels(self) -> list[str]:
+        """The axes of `means` that are labels of whole scenes."""
+        return sorted({key[2] for key in self.means if key[2].startswith(SCENE_LABEL)})
+
     def mean(
         self, method: Method, role: str, metric: str, axis: str = OVERALL, value: str = OVERALL
     ) -> Estimate | None:
@@ -130,6 +154,9 @@ class Board:
         held = [job.isolation for job in self.jobs[method] if job.status == "scored"]
         return min(held, key=ISOLATIONS.index, default="")
 
+    def isolated(self, level: str) -> list[Method]:
+        return [method for method in self.methods if self.isolation(method) == level]
+
     def floor(self, method: Method) -> Method | None:
         return Method(FLOOR)
 
@@ -152,10 +179,21 @@ def in_natural_order(values: set[str]) -> list[str]:
     return known + sorted(values - set(known), key=lambda value: (value == "unknown", value))
 
 
+def _by_scene_label(results: "Results") -> Iterable[Estimate]:
+    by_scene = {fold.record.scene: fold.record.scene_labels for fold in results.folds}
+    labels = pd.DataFrame.from_dict(by_scene, orient="index").add_prefix(SCENE_LABEL)
+    labels = labels.loc[:, labels.nunique().between(2, MAX_LABEL_VALUES)]
+    if labels.empty:
+        return []
+    per_image = results.per_image.drop(columns="novelty").join(labels, on="scene")
+    rows = summarise(per_image, list(labels), results.jobs)
+    return rows[(rows["scene"] == ALL_SCENES) & (rows["axis"] != OVERALL)].itertuples(index=False)
+
+
 def make_boards(results: "Results") -> list[Board]:
     """Each protocol's headline board, followed by its parts and by theirs."""
     boards: dict[tuple[str, str, str], Board] = {}
-    for row in results.summary.itertuples(index=False):
+    for row in chain(results.summary.itertuples(index=False), _by_scene_label(results)):
         task = (row.scene, row.protocol, row.fold)
         if task not in boards:
             boards[task] = Board(*task)

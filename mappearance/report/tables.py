@@ -1,11 +1,21 @@
 """The tables of a board, as text that the terminal, HTML, Markdown and LaTeX all set."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
 
-from mappearance.report.boards import FLOOR, ROLES, Board, Estimate, Method, RivalOf
+from mappearance.report.boards import (
+    FLOOR,
+    ROLES,
+    SPLIT_ROLES,
+    Board,
+    Estimate,
+    Method,
+    RivalOf,
+    in_natural_order,
+)
 from mappearance.report.wording import number, query_fields
 from mappearance.scoring.intervals import THESE_SCENES, THESE_SESSIONS
 from mappearance.scoring.metrics import METRICS
@@ -35,24 +45,28 @@ class Table:
     title: str
     header: list[str]
     rows: list[list[Cell]]
-    board: Board
+    board: Board | None
     labels: int = 1
     """So many columns, from the left, hold words."""
     explanation: str = ""
+
+    @property
+    def caption(self) -> str:
+        return f"{self.title}: {self.board.title}" if self.board else self.title
 
     @property
     def notes(self) -> list[str]:
         return [*filter(None, [self.explanation]), *footnotes(self.board, self.rows)]
 
 
-def footnotes(board: Board, rows: list[list[Cell]]) -> list[str]:
+def footnotes(board: Board | None, rows: list[list[Cell]]) -> list[str]:
     cells = [cell for row in rows for cell in row]
     covers = sorted({cell.covers for cell in cells if cell.detail})
     scopes = [f"{LIMITED} for {c}" if _is_limited(c) else f"for {c}" for c in covers]
     notes = [f"± is a 95% interval: {'; '.join(scopes)}."] if scopes else []
     if any(cell.text == INCOMPLETE for cell in cells):
         notes.append("An incomplete method lacks some views, so it has no mean.")
-    return [*notes, query_fields(board)]
+    return [*notes, f"Query fields: {query_fields(board)}."] if board else notes
 
 
 def scores(board: Board, role: str) -> Table:
@@ -80,7 +94,7 @@ def leads(board: Board) -> Table:
 
 
 def ablation(board: Board) -> Table:
-    title = "Ablation: what each appearance model or setting adds"
+    title = "Ablation of appearance models and settings"
     return _differences(board, "ablation", title, board.ablated, name_rivals=True)
 
 
@@ -116,7 +130,7 @@ def seeds(board: Board) -> Table:
 def conditions(board: Board, metric: str, role: str) -> Table:
     """An axis with one value would only repeat the overall mean, and is left out."""
     rows = []
-    for axis in [*board.axes, "novelty"]:
+    for axis in [*board.axes, "novelty", *board.scene_labels]:
         values = board.values(axis, role)
         for value in values if len(values) > 1 else []:
             means = [board.mean(method, role, metric, axis, value) for method in board.methods]
@@ -165,6 +179,37 @@ def costs(board: Board) -> Table:
         labels=2,
         explanation="Time and peak memory are means over jobs.",
     )
+
+
+def overview(boards: list[Board], metric: str) -> Table:
+    methods = list(dict.fromkeys(method for board in boards for method in board.methods))
+    rows = []
+    for board in boards:
+        means = {method: board.mean(method, board.roles[0], metric) for method in methods}
+        cells = [_cell(row, metric, strong=_wins(board, m, metric)) for m, row in means.items()]
+        rows.append([Cell(board.title), Cell(query_fields(board)), _count(means.values()), *cells])
+    title = f"{METRICS[metric].title} under each protocol"
+    header = ["Protocol", "Query fields", "n", *map(str, methods)]
+    return Table(f"overview-{metric}", title, header, rows if len(boards) > 1 else [], None, 2)
+
+
+def coverage(board: Board) -> Table:
+    """Images by role: for each condition in one split, or else for each split."""
+    if len(board.splits) > 1:
+        header = ["Scene", "Fold"]
+        groups = {
+            (fold.record.scene, fold.record.fold): fold.split["role"] for fold in board.splits
+        }
+    else:
+        header, split, groups = ["Axis", "Value"], board.splits[0].split, {}
+        for axis in board.axes:
+            roles = dict(iter(split["role"].groupby(split[axis])))
+            groups |= {(axis, value): roles[value] for value in in_natural_order(set(roles))}
+    rows = []
+    for labels, roles in groups.items():
+        counts = Counter(roles.tolist())
+        rows.append([*map(Cell, labels), *(_plain(counts[role], 0) for role in SPLIT_ROLES)])
+    return Table("coverage", "Images by role", [*header, *SPLIT_ROLES.values()], rows, board, 2)
 
 
 def filled(tables: Iterable[Table]) -> list[Table]:

@@ -52,7 +52,8 @@ def _print_board(console: Console, board: Board, detailed: bool) -> None:
     console.print()
     notes = tables.footnotes(board, [row for table in shown for row in table.rows])
     _say(console, " ".join([f"{board.title}.", *notes]), "dim")
-    _say_all(console, wording.remarks(board), "yellow")
+    _say_all(console, wording.remarks(board), "dim")
+    _say_all(console, wording.faults(board), "yellow")
 
 
 def _print_table(console: Console, table: Table) -> None:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from mappearance.report.boards import Board
+from mappearance.report.boards import Board, Estimate
 from mappearance.scoring.metrics import METRICS
 
 if TYPE_CHECKING:
@@ -35,8 +35,15 @@ def unit(metric: str) -> str:
     return " dB" if metric == "psnr" else ""
 
 
+def interval(row: Estimate, metric: str, sign: int = 1) -> str:
+    if pd.isna(row.low):
+        return "no interval"
+    low, high = sorted((sign * row.low, sign * row.high))
+    return f"95% interval {number(low, metric)} to {number(high, metric)}, for {row.covers}"
+
+
 def query_fields(board: Board) -> str:
-    return f"Query fields: {', '.join(['camera', *board.fields])}."
+    return ", ".join(["camera", *board.fields])
 
 
 def verdict(board: Board, metric: str) -> tuple[str, str]:
@@ -49,11 +56,8 @@ def verdict(board: Board, metric: str) -> tuple[str, str]:
     lead = board.difference(best, rival, metric)
     if lead is None or pd.isna(lead.low):
         return "No winner", f"There are too few views to tell {best} from {rival}."
-    low, high = sorted(METRICS[metric].sign * bound for bound in (lead.low, lead.high))
-    evidence = (
-        f"by {number(abs(lead.mean), metric)}{unit(metric)} (95% interval {number(low, metric)} "
-        f"to {number(high, metric)}, for {lead.covers})."
-    )
+    margin = number(abs(lead.mean), metric) + unit(metric)
+    evidence = f"by {margin} ({interval(lead, metric, METRICS[metric].sign)})."
     if level:
         return "No winner", f"{best} and {rival} cannot be told apart: they differ {evidence}"
     return f"{best} wins", f"It beats {rival} {evidence}"
@@ -68,11 +72,17 @@ def gaps(results: "Results") -> list[str]:
     return unfinished + [f"Skipped {what}: {why}" for what, why in results.skipped.items()]
 
 
-def remarks(board: Board) -> list[str]:
-    """What the scenes and the methods had to say, such as lost images and fallbacks."""
-    lines = [
+def faults(board: Board) -> list[str]:
+    """What is wrong with the scenes and splits, such as images that were never registered."""
+    lines = (
         f"{fold.record.scene}: {fault}" for fold in board.folds for fault in fold.record.faults
-    ]
+    )
+    return list(dict.fromkeys(lines))
+
+
+def remarks(board: Board) -> list[str]:
+    """What the methods had to say, such as the fallback for a value they never saw."""
+    lines = []
     for method, jobs in board.jobs.items():
         lines += [f"{method}: {note}" for job in jobs for note in job.notes]
         lines += [f"{method} was pretrained on {data}." for job in jobs for data in job.pretraining]

@@ -32,6 +32,20 @@ def picture(size, *names):
 
 
 @dataclass(frozen=True, eq=False)
+class InventedSplit:
+    table: pd.DataFrame
+    size: tuple
+    tests: list
+    scene_root: Path = Path("invented-scene")
+
+    def truth(self):
+        def photograph(query):
+            return SimpleNamespace(pixels=lambda: picture(self.size, query), mask=lambda: None)
+
+        return {view.query: photograph(view.query) for view in self.tests}
+
+
+@dataclass(frozen=True, eq=False)
 class InventedFold(Fold):
     table: pd.DataFrame
     levels: dict
@@ -39,11 +53,8 @@ class InventedFold(Fold):
 
     @cached_property
     def frozen(self):
-        def photograph(query):
-            return SimpleNamespace(pixels=lambda: picture(self.size, query), mask=lambda: None)
-
-        queries = self.table.loc[self.table["query"] != "", "query"]
-        return SimpleNamespace(table=self.table, truth=lambda: {q: photograph(q) for q in queries})
+        tests = [SimpleNamespace(query=query) for query in self.table["query"] if query]
+        return InventedSplit(self.table, self.size, tests)
 
     @cached_property
     def scores(self):
@@ -85,6 +96,7 @@ def split_table(scene, held_out, frames, weathers):
                     "weather": weathers.get(weather, weather),
                     "time_of_day": time_of_day,
                     "elevation": VALUES["elevation"][3 * frame // frames],
+                    "height": height,
                     "nearest_distance": rng.uniform(0, 2),
                     "nearest_days": rng.uniform(0, 30) * (role == "heldout"),
                     "x": (30 + height + number) * np.cos(angle),
