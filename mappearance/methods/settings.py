@@ -34,6 +34,8 @@ class AppearanceSettings(Config):
 class TrainingSettings(Config):
     steps: int = Field(5000, ge=1)
     """Optimiser steps. Every schedule stretches to fit."""
+    learning_rate: float = Field(1, gt=0)
+    """A factor on every learning rate."""
     checkpoint_seconds: float = Field(60, ge=0)
     """The time between checkpoints. It changes no result."""
     appearance: AppearanceSettings = AppearanceSettings()
@@ -48,10 +50,16 @@ class SplatSettings(TrainingSettings):
     """The share of 1 − SSIM in the loss; the rest is L1."""
     coarse_share: float = Field(0.3, ge=0, le=1)
     """The share of the steps, at the start, that train at half size."""
-    learning_rate: float = Field(1, gt=0)
-    """A factor on every learning rate."""
 
 
 class HashgridSettings(TrainingSettings):
     rays: int = Field(2048, ge=16)
     """Rays in each step."""
+    proposals: int = Field(48, ge=2, le=1024)
+    """Samples of the coarse density along each ray."""
+    samples: int = Field(20, ge=2, le=1024)
+    """Samples of the field along each ray."""
+    levels: int = Field(8, ge=2, le=32)
+    """Resolutions of the encoding, each of four features."""
+    log2_rows: int = Field(17, ge=8, le=24)
+    """The size of each level's hash table."""

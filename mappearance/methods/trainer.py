@@ -15,13 +15,16 @@ from mappearance.bundle import Bundle, Metadata, Query
 from mappearance.camera import Camera
 from mappearance.config import validate
 from mappearance.errors import UserError
+from mappearance.kernels.viewpoint import Viewpoint
 from mappearance.methods import checkpoint
 from mappearance.methods.appearance.base import load_appearance
+from mappearance.methods.appearance.codes import Codes
 from mappearance.methods.frame import Frame
 from mappearance.methods.interface import Setup
 from mappearance.methods.optimiser import Optimiser
 from mappearance.methods.photographs import Photograph, Photographs
 from mappearance.methods.settings import TrainingSettings
+from mappearance.methods.sky import Sky
 from mappearance.progress import track
 
 _STEPS_BETWEEN_CHECKS = 100  # reading the loss makes the host wait for a GPU
@@ -37,6 +40,15 @@ class Representation(nn.Module, ABC):
         self.bundle, self.settings, self.device = bundle, settings, device
         self.frame = Frame(bundle)
         self.appearance = load_appearance(bundle, settings.appearance)
+        self.codes = Codes(self.appearance.sessions, settings.appearance.code_size)
+        self.sky = Sky(settings.appearance, self.frame.up)
+        self.views = [self.viewpoint(view.camera) for view in bundle.train]
+
+    def viewpoint(self, camera: Camera) -> Viewpoint:
+        return Viewpoint(self.frame.camera(camera), self.device)
+
+    def code_for(self, metadata: Metadata) -> Tensor:
+        return self.codes.mixed(self.appearance.weights(metadata))
 
     @abstractmethod
     def learn(self, photographs: Sequence[Photograph], step: int, seed: int) -> Tensor:
@@ -48,7 +60,7 @@ class Representation(nn.Module, ABC):
 
     def rate_factor(self, progress: float) -> float:
         """The schedule of the learning rates that its modules state in their `rates`."""
-        return 0.1**progress
+        return self.settings.learning_rate * min(1, 0.1 + 1.8 * (1 - progress))
 
     def finish(self) -> None:
         """Drop whatever only training needs."""

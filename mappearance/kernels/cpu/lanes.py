@@ -158,7 +158,7 @@ def _loader(width: int) -> Any:
     return load
 
 
-load8, load16, load64 = _loader(8), _loader(16), _loader(64)
+load4, load8, load16, load64 = map(_loader, (4, 8, 16, 64))
 """`load16(array, (row, column))` reads 16 neighbours that start there."""
 
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from mappearance.methods.settings import AppearanceSettings
 
 _OWN_PENALTY = 2e-3
+_SHOULDER = 3
 
 
 class Codes(nn.Module):
@@ -47,6 +48,7 @@ class Modulation(nn.Module):
     def __init__(self, settings: AppearanceSettings, driven: bool = True) -> None:
         super().__init__()
         self.driven = driven and settings.shading != "fixed"
+        self.drives_opacity = settings.opacity
         self.features = 3 + settings.features * self.driven
         basis = torch.randn(4, self.features + 1, settings.code_size) * settings.code_size**-0.5
         basis[:, :3] *= 0.2
@@ -60,3 +62,19 @@ class Modulation(nn.Module):
             return features
         matrix, bias = (self.identity + self.basis @ code).split([self.features, 1], dim=1)
         return torch.addmm(bias, matrix, features)
+
+    def apply_opacity(self, logits: Tensor, opacity: Tensor) -> tuple[Tensor, Tensor]:
+        """Part its output into colour logits, and `opacity` (1 × N, a logit or log) as changed."""
+        if not self.driven:
+            return logits, opacity
+        colour, change = logits.split([3, 1])
+        return colour, opacity + change if self.drives_opacity else opacity
+
+
+def response(log_colour: Tensor) -> Tensor:
+    """A camera's curve: the colour itself in the darks and mid-tones, with a shoulder below 1."""
+    return (nn.functional.logsigmoid(_SHOULDER * log_colour) / _SHOULDER).exp()
+
+
+def inverse_response(colour: Tensor) -> Tensor:
+    return (colour**_SHOULDER).logit() / _SHOULDER

@@ -14,11 +14,10 @@ from mappearance.kernels.rasteriser import Gaussians, Raster, rasterise
 from mappearance.kernels.selection import Selection, select
 from mappearance.kernels.viewpoint import Viewpoint
 from mappearance.methods import harmonics
-from mappearance.methods.appearance.codes import Codes
 from mappearance.methods.photographs import Photograph
 from mappearance.methods.settings import SplatSettings
-from mappearance.methods.sky import Sky
 from mappearance.methods.splat.densify import Densifier
+from mappearance.methods.splat.relight import PhysicalShading
 from mappearance.methods.splat.shading import CodedShading, Occasion
 from mappearance.methods.splat.start import starting_splats
 from mappearance.methods.splat.tables import SplatTables
@@ -35,9 +34,8 @@ class SplatModel(Representation):
 
     def __init__(self, bundle: Bundle, settings: SplatSettings, device: torch.device) -> None:
         super().__init__(bundle, settings, device)
-        self.codes = Codes(self.appearance.sessions, settings.appearance.code_size)
-        self.sky = Sky(settings.appearance, self.frame.up)
-        self.shading = CodedShading(self)
+        physical = settings.appearance.shading == "physical"
+        self.shading = PhysicalShading(self) if physical else CodedShading(self)
         tables, colours = starting_splats(bundle, self.frame, settings.max_splats)
         tables |= self.shading.starting_tables(colours)
         rates = _RATES | self.shading.table_rates
@@ -49,12 +47,10 @@ class SplatModel(Representation):
             )
         self.splats = SplatTables(tables, rates)
         self.densifier = Densifier(self.splats, settings.steps, settings.max_splats)
-        cameras = [self.frame.camera(view.camera) for view in bundle.train]
-        self.views = [Viewpoint(camera, device) for camera in cameras]
-        self.halved_views = [Viewpoint(_halved(camera), device) for camera in cameras]
+        self.halved_views = [self.viewpoint(_halved(view.camera)) for view in bundle.train]
 
     def occasion(self, metadata: Metadata) -> Occasion:
-        return Occasion(self.codes.mixed(self.appearance.weights(metadata)), metadata)
+        return Occasion(self.code_for(metadata), metadata)
 
     def shaded(
         self, splats: Mapping[str, Tensor], selection: Selection, occasion: Occasion
@@ -65,8 +61,7 @@ class SplatModel(Representation):
         ), colours
 
     def draw(self, camera: Camera, metadata: Metadata) -> Tensor:
-        view = Viewpoint(self.frame.camera(camera), self.device)
-        return self.picture(view, self.occasion(metadata))[0]
+        return self.picture(self.viewpoint(camera), self.occasion(metadata))[0]
 
     def picture(
         self, view: Viewpoint, occasion: Occasion
@@ -108,9 +103,6 @@ class SplatModel(Representation):
             )
             self.densifier.refine(step)
         return loss
-
-    def rate_factor(self, progress: float) -> float:
-        return self.settings.learning_rate * min(1, 0.1 + 1.8 * (1 - progress))
 
     def finish(self) -> None:
         self.splats.drop_moments()

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from mappearance.bundle import Metadata
 from mappearance.kernels.selection import Selection
-from mappearance.methods.appearance.codes import Modulation
+from mappearance.methods.appearance.codes import Modulation, inverse_response, response
 from mappearance.methods.trainer import Representation
 
 
@@ -33,7 +33,7 @@ class CodedShading(nn.Module):
 
     def starting_tables(self, colours: Tensor) -> dict[str, Tensor]:
         rest = torch.zeros(self.modulation.features - 3, colours.shape[1])
-        return {"features": torch.cat([colours.logit(), rest])}
+        return {"features": torch.cat([inverse_response(colours), rest])}
 
     def before_step(self, model: Any, step: int) -> None:
         """For shading that must keep something up to date with the geometry."""
@@ -43,14 +43,11 @@ class CodedShading(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """sRGB (3 × N) and opacity (N)."""
         logits, opacities = self.modulated(splats, occasion.code)
-        return logits.sigmoid(), opacities
+        return response(logits), opacities
 
     def modulated(self, splats: Mapping[str, Tensor], code: Tensor) -> tuple[Tensor, Tensor]:
-        logits, opacity_logits = self.modulation(splats["features"], code), splats["opacity_logits"]
-        if self.modulation.driven:
-            logits, change = logits.split([3, 1])
-            if self.settings.opacity:
-                opacity_logits = opacity_logits + change
+        logits = self.modulation(splats["features"], code)
+        logits, opacity_logits = self.modulation.apply_opacity(logits, splats["opacity_logits"])
         return logits, opacity_logits.sigmoid().squeeze(0)
 
     def notes(self) -> list[str]:
