@@ -1,10 +1,14 @@
 """What is wrong with a user's input, gathered so that it can all be said at once."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from mappearance.errors import UserError
+
+# File names can hold terminal escapes, and bytes that are not text.
+_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def some(names: Iterable[object], most: int = 5, separator: str = ", ") -> str:
@@ -49,4 +53,5 @@ class Faults:
 
 
 def _lines(faults: dict[str, list[str]]) -> tuple[str, ...]:
-    return tuple(f"{text} ({some(cases)})" if cases else text for text, cases in faults.items())
+    lines = (f"{text} ({some(cases)})" if cases else text for text, cases in faults.items())
+    return tuple(_UNPRINTABLE.sub("?", line) for line in lines)

@@ -1,7 +1,7 @@
 """From what is stated and what the photographs say, to times, places, the sun and labels."""
 
 from collections.abc import Mapping
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from statistics import median_low
 
 from mappearance.conditions import labels
@@ -37,7 +37,7 @@ def fill_places(facts: Facts, faults: Faults) -> None:
 
 
 def settle_times(facts: Facts, exifs: Mapping[str, Exif], faults: Faults) -> None:
-    """Make each `timestamp` local. Where there is no more than a day, only `date` is known."""
+    """Make each `timestamp` local. Where there is no more than a day, only `dates` has it."""
     for name in facts.names:
         if name in facts["latitude"] and name in facts["longitude"]:
             place = facts["latitude"][name], facts["longitude"][name]
@@ -51,11 +51,12 @@ def settle_times(facts: Facts, exifs: Mapping[str, Exif], faults: Faults) -> Non
             except ValueError as error:
                 faults.error(f"Times {_ORIGINS[source]} {error}.", name)
         else:
-            facts.offer(name, source, {"date": stated})
+            if stated:
+                facts.dates[name], facts.sources["timestamp"][name] = stated, source
             _time_from_exif(facts, name, exifs.get(name, Exif()), zone, faults)
         if moment := facts["timestamp"].get(name):
-            facts.offer(name, "derived", {"date": moment.date()})
-        elif stated and not isinstance(stated, datetime):
+            facts.dates[name] = moment.date()
+        elif name in facts.dates:
             faults.warn("Dates have no time of day, so they give a season but no sun.", name)
 
 
@@ -66,14 +67,14 @@ def _time_from_exif(
         moment, clock_error = capture_time(exif, zone)
     except ValueError as error:  # a warning only: many scenes are scored without their times
         faults.warn(f"EXIF times are not used: they {error}.", name)
-        facts.offer(name, "exif", {"wall_clock": exif.local})
+        if exif.local and name not in facts.dates:
+            facts.wall_clocks[name] = exif.local
         return
     if clock_error:
         hours = round(clock_error / timedelta(hours=1), 1)
         message = "A camera's clock disagrees with GPS time, which is used."
         faults.warn(message, f"{name}: {hours:+g} h")
-    day: date | None = facts["date"].get(name)
-    if moment and day in (None, moment.date()):
+    if moment and facts.dates.get(name) in (None, moment.date()):
         by_gps = clock_error or not exif.local
         facts.offer(name, "gps" if by_gps else "exif", {"timestamp": moment})
 
@@ -91,7 +92,7 @@ def derive_labels(facts: Facts, faults: Faults) -> None:
                 message = "A stated `time_of_day` is kept, but the sun says the opposite."
                 faults.warn(f"{message} Check the time, zone and place.", name)
             facts.offer(name, "derived", sun | {"time_of_day": label})
-    for name, day in facts["date"].items():
+    for name, day in facts.dates.items():
         if name in latitude:
             facts.offer(name, "derived", {"season": labels.season_of(day.month, latitude[name])})
         elif name not in facts["season"] or name not in facts["time_of_day"]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 import pandas as pd
@@ -19,6 +19,10 @@ class Facts:
         self.axes = (*MAIN_AXES, *own_axes)
         self.columns = (*COLUMNS[:6], *SUN, *COLUMNS[6:], *own_axes)
         self.sources: dict[str, dict[str, str]] = defaultdict(dict)
+        self.dates: dict[str, date] = {}
+        """Local days, known for some images whose time is not."""
+        self.wall_clocks: dict[str, datetime] = {}
+        """EXIF times that no zone places, though their gaps still part sessions."""
         self._values: dict[str, dict[str, Any]] = defaultdict(dict)
 
     def __getitem__(self, column: str) -> dict[str, Any]:

@@ -16,7 +16,7 @@ def derive_sessions(facts: Facts, faults: Faults) -> None:
     axes = [axis for axis in facts.axes if axis != "elevation"]
     _report_mixed(facts, axes, faults)
 
-    times = {name: moment.replace(tzinfo=UTC) for name, moment in facts["wall_clock"].items()}
+    times = {name: moment.replace(tzinfo=UTC) for name, moment in facts.wall_clocks.items()}
     times |= facts["timestamp"]
     timed: dict[tuple, list[str]] = defaultdict(list)
     untimed: dict[tuple, list[str]] = defaultdict(list)
@@ -26,7 +26,7 @@ def derive_sessions(facts: Facts, faults: Faults) -> None:
             if name in times:
                 timed[labels].append(name)
             else:
-                untimed[facts["date"].get(name), *labels].append(name)
+                untimed[facts.dates.get(name), *labels].append(name)
 
     runs = [run for names in timed.values() for run in _runs(names, times)]
     runs.sort(key=lambda run: (times[run[0]], run[0]))

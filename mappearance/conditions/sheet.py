@@ -16,6 +16,7 @@ from mappearance.limits import MAX_TABLE_BYTES, MAX_TABLE_COLUMNS, MAX_TABLE_ROW
 from mappearance.tables import unescape
 
 _TITLE_ROWS = 100
+_INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def _is_title(header: list[str], keys: Collection[str]) -> bool:
 
 
 def _tidy(cell: str) -> str:
-    return cell.strip().strip("\u200b\ufeff")
+    return _INVISIBLE.sub("", cell).strip()
 
 
 def _table(

@@ -1,5 +1,6 @@
 """From a folder to a Scene: its layout, its photographs' headers, and each image's conditions."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from mappearance.limits import MIB, check_size
 from mappearance.progress import track
 from mappearance.scene.heights import add_heights
 from mappearance.scene.images import opened
-from mappearance.scene.layouts.choice import UNPOSED, layouts_in, read_layout
+from mappearance.scene.layouts.choice import layouts_in, read_layout
 from mappearance.scene.layouts.reading import Reading, image_folder
 from mappearance.scene.model import Photo, Scene
 from mappearance.scene.prepare import grid_of
@@ -31,6 +32,8 @@ from mappearance.scene.scene_labels import read_scene_labels
 
 CAMPUS = PACKAGE / "campus"
 FORMAT = 1
+_WHAT_A_SCENE_IS = "A scene has images/, and a COLMAP model in sparse/ or a transforms.json."
+_HOW_TO_POSE = "`mappear ingest` and `mappear register` solve the poses of photographs."
 
 
 class ReadOptions(Config):
@@ -76,9 +79,13 @@ def find_scenes(data: str | Path | None) -> list[Path]:
     root = CAMPUS if data is None else Path(data).expanduser().resolve()
     if not root.is_dir():
         raise UserError(f"{root} is not a folder. Give --data the folder that holds images/.")
-    if image_folder(root) or layouts_in(root):
+    if _is_scene(root):
         return [root]
-    return [folder for folder in sorted(root.glob("[!.]*/")) if layouts_in(folder)] or [root]
+    return [inner for inner in sorted(root.glob("[!.]*/")) if _is_scene(inner)] or [root]
+
+
+def _is_scene(folder: Path) -> bool:
+    return bool(image_folder(folder) or layouts_in(folder))
 
 
 def load_scene(data: str | Path | None, options: ReadOptions = AS_FOUND) -> Scene:
@@ -87,7 +94,7 @@ def load_scene(data: str | Path | None, options: ReadOptions = AS_FOUND) -> Scen
     if len(scenes) > 1:
         raise UserError(f"{data} holds {len(scenes)} scenes. Give one, such as {scenes[0]}.")
     if options.layout is None and not layouts_in(scenes[0]):
-        raise UserError(_no_poses(scenes[0]))
+        raise UserError(f"{scenes[0]} is not a scene. {_WHAT_A_SCENE_IS} {_HOW_TO_POSE}")
     found = survey(scenes[0], options)
     found.faults.raise_errors()
     if not found.scene.photos:
@@ -101,9 +108,10 @@ def survey(root: str | Path, options: ReadOptions = AS_FOUND) -> Survey:
     about = _read_scene_file(root / "scene.json")
     layout, reading = read_layout(root, options.layout, faults)
     if not reading.files:
-        remedy = _no_poses(root) if layout == UNPOSED else "Put them in its folder images/."
-        raise UserError(f"{root} has no photographs. {remedy}")
+        raise UserError(f"{root} has no photographs. {_WHAT_A_SCENE_IS}")
     reading.metric |= about.metric
+    if garbled := [name for name in reading.files if re.search(r"[\ud800-\udfff]", name)]:
+        raise UserError(f"Names in {root} are not UTF-8 text. Rename {some(map(ascii, garbled))}.")
 
     photos = {
         name: Photo(name, reading.files[name], *pose, reading.masks.get(name), reading.reduction)
@@ -113,7 +121,7 @@ def survey(root: str | Path, options: ReadOptions = AS_FOUND) -> Survey:
     conditions = facts.frame()
     unregistered = tuple(name for name in facts.names if name not in photos)
     if not photos:
-        faults.warn(_no_poses(root))
+        faults.warn(f"No image in {root} has a pose. {_HOW_TO_POSE}")
     elif unregistered:
         _report_unregistered(conditions, facts.axes, unregistered, faults)
 
@@ -133,13 +141,6 @@ def survey(root: str | Path, options: ReadOptions = AS_FOUND) -> Survey:
         faults=faults.warnings,
     )
     return Survey(scene, facts, reading, faults)
-
-
-def _no_poses(root: Path) -> str:
-    return (
-        f"No image in {root} has a pose. A scene has images/ and a COLMAP model in sparse/, or a "
-        "transforms.json. To solve the poses, run `mappear ingest` and `mappear register`."
-    )
 
 
 def _read_scene_file(path: Path) -> SceneFile:

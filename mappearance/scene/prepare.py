@@ -24,7 +24,7 @@ from mappearance.scene.lens import is_pinhole, pinhole, project
 from mappearance.scene.model import Lens, Photo
 
 CACHE_FORMAT = 1
-MAX_WORKERS = 16  # each holds one decoded photograph
+WORKERS = min(os.cpu_count() or 1, 16)  # each holds one decoded photograph
 THUMBNAIL = (32, 32)
 
 Size = tuple[int, int]
@@ -80,6 +80,16 @@ def grid_of(photo: Photo, image: Image.Image) -> tuple[Size, int]:
     )
 
 
+def mask_orientation(photo: Photo, size: Size, orientation: int) -> int:
+    """The turn that a mask of this size needs: none, or the same as its photograph."""
+    stated = photo.lens.width, photo.lens.height
+    if same_shape(size, stated):
+        return 1
+    if orientation > 4 and same_shape(size[::-1], stated):
+        return orientation
+    raise UserError(f"{photo.mask_path} has another aspect ratio than {photo.path}. Make it again.")
+
+
 def camera_of(photo: Photo, sizing: Sizing) -> Camera:
     """The undistorted, resized camera, in the scene's frame. Reads only the file's header."""
     with images.opened(photo.path) as image:
@@ -103,7 +113,7 @@ def prepare(photos: Sequence[Photo], sizing: Sizing) -> list[Prepared]:
     """Decode each photograph once, in parallel. No pixels stay in memory."""
     faults = Faults()
     prepared = []
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_WORKERS))
+    pool = ThreadPoolExecutor(WORKERS)
     try:
         pending = [pool.submit(_prepare, photo, sizing) for photo in photos]
         for future in track(pending, "Preparing photographs"):
@@ -162,11 +172,7 @@ def _mask(photo: Photo, opaque: np.ndarray | None, orientation: int, size: Size)
         colour, painted = images.decode(photo.mask_path)
         level = colour.max(axis=2) * (True if painted is None else painted)
         mask = level > level.max() // 2  # masks come as 0 and 1, as 0 and 255, and as JPEG
-        stated = photo.lens.width, photo.lens.height
-        mask = mask if same_shape(mask.shape[::-1], stated) else images.orient(mask, orientation)
-        if not same_shape(mask.shape[::-1], stated):
-            raise UserError(f"{photo.mask_path} has not the shape of {photo.path}. Make it again.")
-        masks.append(mask)
+        masks.append(images.orient(mask, mask_orientation(photo, mask.shape[::-1], orientation)))
     keep = np.ones(size[::-1], bool)
     for mask in masks:  # a pixel counts only if no ignored pixel went into it
         keep &= _resample(mask.astype(np.float32), photo.lens, size, cv2.INTER_LINEAR) > 0.999

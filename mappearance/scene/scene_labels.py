@@ -35,6 +35,7 @@ def _read(path: Path, _modified: int) -> dict[str, dict[str, str]]:
     scenes = {}
     for row in read_sheet(path, ("hash", "scene")).records():
         name = row.pop("hash" if "hash" in row else "scene")
+        row.pop("texture_frequency", None)  # the measurement behind the label `frequency`
         scenes[name] = dict(_label(*cell) for cell in row.items() if cell[1].lower() not in BLANKS)
     return scenes
 

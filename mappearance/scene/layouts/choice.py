@@ -1,5 +1,6 @@
 """Recognises a folder's layout."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -18,11 +19,11 @@ class Layout(NamedTuple):
 
 
 def is_dl3dv(root: Path) -> bool:
-    folder = root / "nerfstudio" if (root / "nerfstudio").is_dir() else root
-    if folder != root:
-        return bool(image_folder(folder) or transforms.find_lists(folder))
-    # The scenes outside the benchmark have no nerfstudio/ level, and are named by their hash.
-    return (len(root.name) == 64 or root.name == "nerfstudio") and bool(transforms.find_lists(root))
+    if (inner := root / "nerfstudio").is_dir() and not image_folder(root):
+        return bool(image_folder(inner) or transforms.find_lists(inner))
+    # Scenes outside the benchmark have no nerfstudio/ level, and are known by their hash.
+    hashed = any(re.fullmatch(r"[0-9a-f]{64}", name) for name in root.parts[-2:])
+    return hashed and bool(transforms.find_lists(root))
 
 
 def _is_nerfstudio(root: Path) -> bool:

@@ -41,7 +41,7 @@ def find_lists(root: Path) -> dict[Path, str | None]:
 
 
 def read_dl3dv(root: Path, faults: Faults) -> Reading:
-    folder = root / "nerfstudio" if (root / "nerfstudio").is_dir() else root
+    folder = root if find_lists(root) else root / "nerfstudio"
     if not find_lists(folder):
         return read_images(folder, faults, DL3DV_FACTOR)
     return read(folder, faults, DL3DV_FACTOR)

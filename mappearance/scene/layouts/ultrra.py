@@ -26,8 +26,8 @@ _ELEVATIONS = {"ground": "ground", "airborne": "aerial"}
 
 
 def is_ultrra(root: Path) -> bool:
-    for pattern in ("*.json", "*/*.json", "*/metadata/*.json"):
-        for path in islice(root.glob(pattern), 20):
+    for folder in ("", "images", "metadata", "train", "test", "reference/metadata"):
+        for path in islice((root / folder).glob("*.json"), 20):
             with suppress(UserError):
                 if {"fname", "extrinsics"} <= read_json(check_size(path, MIB)).keys():
                     return True
@@ -49,8 +49,11 @@ def read(root: Path, faults: Faults) -> Reading:
             if not (abs(place[0]) <= 90 and abs(place[1]) <= 180):
                 raise ValueError(f"{place} is no place on Earth")
             origin = origin or place
+            [time] = parse_times([str(record.get("timestamp"))])
+            if time.problem:
+                faults.warn(f"A `timestamp` is not used: it {time.problem}.", str(path))
             reading.stated[name] = {
-                "timestamp": parse_times([str(record.get("timestamp"))])[0].moment,
+                "timestamp": time.moment,
                 "latitude": place[0],
                 "longitude": place[1],
                 "elevation": _ELEVATIONS.get(record.get("type", "")),
