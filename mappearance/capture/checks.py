@@ -1,0 +1,88 @@
+"""Signs that a model is incomplete or wrong, though the mapper was content with it."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from mappearance.capture.shots import Shot, positions_of, sequences_of
+from mappearance.capture.upright import Poses
+from mappearance.faults import some
+
+MAX_GPS_ERROR_M = 15.0
+"""Phones beside buildings are often 10 m out."""
+JUMP_FACTOR = 5.0
+"""Times what the nearby steps of the sequence would lead one to expect."""
+MIN_JUMP_SHARE = 0.02
+"""Of the cameras' extent."""
+FOLD_DEG = 120.0
+
+
+def gps_errors(shots: Sequence[Shot], poses: Poses) -> np.ndarray:
+    """Metres between each camera and its fix, counting the height where that is known."""
+    offsets = poses.centres - positions_of(shots)
+    return np.hypot(np.hypot(offsets[:, 0], offsets[:, 1]), np.nan_to_num(offsets[:, 2]))
+
+
+def check(shots: Sequence[Shot], poses: Poses, in_metres: bool) -> list[str]:
+    extent = np.linalg.norm(np.ptp(poses.centres[poses.known], axis=0))
+    found = []
+    for name, members in sequences_of(shots).items():
+        posed = [index for index in members if poses.known[index]]
+        if not posed:
+            found.append(
+                f"The sequence {name} ({len(members)} images) did not join the model, and has no "
+                "poses. Add a walk or an ascent that overlaps both, raise --ties, or import "
+                "stronger matches with --hloc."
+            )
+        elif len(posed) < len(members) / 2:
+            found.append(f"Only {len(posed)} of the {len(members)} images of {name} registered.")
+        found += _breaks(name, [shots[i] for i in posed], poses, posed, extent)
+    if in_metres:
+        found += _against_gps(shots, poses)
+    return found
+
+
+def _breaks(
+    name: str, shots: list[Shot], poses: Poses, posed: list[int], extent: float
+) -> Iterator[str]:
+    if len(posed) < 5:
+        return
+    steps = np.linalg.norm(np.diff(poses.centres[posed], axis=0), axis=1)
+    seconds = np.diff([shot.seconds for shot in shots])
+    seconds = seconds if (seconds > 0).all() else np.ones(len(steps))
+    speeds = steps / seconds
+    usual = [np.median(speeds[max(i - 3, 0) : i + 4]) for i in range(len(speeds))]
+    jumps = (steps > JUMP_FACTOR * seconds * usual) & (steps > MIN_JUMP_SHARE * extent)
+    rotations = poses.rotations[posed]
+    trace = np.einsum("nij,nij->n", rotations[1:], rotations[:-1])
+    turned = trace < 1 + 2 * np.cos(np.radians(FOLD_DEG))
+    for flags, what in (
+        (jumps & turned, "may be folded: the camera jumps and turns about"),
+        (jumps & ~turned, "jumps"),
+    ):
+        if flags.any():
+            places = some(shots[i + 1].name for i in np.flatnonzero(flags))
+            yield f"The sequence {name} {what} at {places}. Look at those frames' poses."
+
+
+def _against_gps(shots: Sequence[Shot], poses: Poses) -> Iterator[str]:
+    errors, gps = gps_errors(shots, poses), positions_of(shots)[:, :2]
+    astray, sound = np.flatnonzero(errors > MAX_GPS_ERROR_M), errors <= MAX_GPS_ERROR_M
+    if not astray.size:
+        return
+    yield (
+        f"{astray.size} cameras disagree with their GPS by {MAX_GPS_ERROR_M:.0f} m to "
+        f"{errors[astray].max():.0f} m: {some(shots[i].name for i in astray)}. "
+        "Either the poses or the fixes are wrong; see gps_error in capture/registration.csv."
+    )
+    if sound.any():
+        gap, nearest = KDTree(poses.centres[sound]).query(poses.centres[astray])
+        apart = np.linalg.norm(gps[astray] - gps[sound][nearest], axis=1)
+        folded = astray[apart > 4 * gap + MAX_GPS_ERROR_M]
+        # One bad fix looks the same; a fold takes a stretch of frames with it.
+        if folded.size >= 3:
+            yield (
+                f"The model may be folded: {some(shots[i].name for i in folded)} stand among "
+                "cameras that GPS puts somewhere else."
+            )
