@@ -42,10 +42,12 @@ class NameIndex:
     def glob(self, pattern: str) -> list[str]:
         """In any case. `*` crosses folders, and `**/` may stand for no folder."""
         pattern = pattern.lower().replace("**/*", "*")
-        forms = {pattern.replace("**/", "*/"), pattern.replace("**/", "")}
-        matches = re.compile("|".join(map(fnmatch.translate, forms))).match
         start = _WILDCARD.split(pattern)[0]
         first, last = (bisect_left(self._sorted, (start + end,)) for end in ("", "\U0010ffff"))
+        if first == last:  # compiling a pattern for each row of a long table would take seconds
+            return []
+        forms = {pattern.replace("**/", "*/"), pattern.replace("**/", "")}
+        matches = re.compile("|".join(map(fnmatch.translate, forms))).match
         return [name for lower, name in self._sorted[first:last] if matches(lower)]
 
     @cached_property

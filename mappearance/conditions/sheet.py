@@ -4,10 +4,10 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -38,26 +38,23 @@ def column_name(cell: str) -> str:
     return {"timeofday": "time_of_day", "time_stamp": "timestamp"}.get(name, name)
 
 
-def read_sheet(path: Path, keys: Collection[str]) -> Sheet:
-    """The table under the first row that has one of `keys` as a column."""
+def read_sheet(path: Path, keys: Sequence[str]) -> Sheet:
+    """The table under the row that names one of `keys`, by preference the first."""
     check_size(path, MAX_TABLE_BYTES)
     try:
         for rows, semicolons in _workbook(path) if path.suffix.lower() == ".xlsx" else _text(path):
             numbered = enumerate(rows, 1)
-            for _, row in islice(numbered, _TITLE_ROWS):
-                header = [column_name(cell) for cell in row[: MAX_TABLE_COLUMNS + 1]]
-                if any(name in keys for name in header) and not _is_title(header, keys):
-                    return _table(path, header, numbered, semicolons)
+            head = list(islice(numbered, _TITLE_ROWS))
+            headers = [[column_name(c) for c in row[: MAX_TABLE_COLUMNS + 1]] for _, row in head]
+            if found := [i for i, header in enumerate(headers) if not set(keys).isdisjoint(header)]:
+                # A title such as `File:,visits.xlsx` is narrower than the header.
+                at = max(found, key=lambda i: (keys[0] in headers[i], sum(map(bool, headers[i]))))
+                return _table(path, headers[at], chain(head[at + 1 :], numbered), semicolons)
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it as “CSV UTF-8” or .xlsx.") from error
     except (OSError, csv.Error) as error:
         raise UserError(f"Cannot read {path}: {error}. Mend it or save it again.") from error
-    raise UserError(f"{path} has no header row with the column `{next(iter(keys))}`. Add one.")
-
-
-def _is_title(header: list[str], keys: Collection[str]) -> bool:
-    """A line such as `Name: campus` above the table."""
-    return next(iter(keys)) not in header and sum(map(bool, header)) < 2
+    raise UserError(f"{path} has no header row with the column `{keys[0]}`. Add one.")
 
 
 def _tidy(cell: str) -> str:
@@ -82,7 +79,7 @@ def _table(
                 "Put quotes round a value that holds the separator, or name the column."
             )
         cells += [""] * (len(header) - len(cells))
-        if any(cells) and column_name(cells[named[0]]) != columns[0]:  # or the header again
+        if any(cells) and not all(column_name(cells[i]) == header[i] for i in named):  # a repeat
             rows[number] = [cells[index] for index in named]
         if len(rows) > MAX_TABLE_ROWS:
             raise UserError(f"{path} has over {MAX_TABLE_ROWS:,} rows, the limit. Use globs.")

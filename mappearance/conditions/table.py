@@ -1,11 +1,13 @@
 """metadata.csv: the values that the user states, checked and matched to images."""
 
+import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 from unicodedata import normalize
 
 from mappearance.conditions import cells
@@ -63,42 +65,76 @@ def find_table(root: Path, faults: Faults) -> Path | None:
     return found[0] if found else None
 
 
+class _Row(NamedTuple):
+    number: int
+    position: int
+    images: frozenset[str]
+    precision: float
+    """How much of the name is written out, which ranks rows that match the same images."""
+
+
 def read_table(path: Path, images: Iterable[str], faults: Faults) -> Stated:
     sheet = read_sheet(path, ("image", *_OTHER_NAMES["image"]))
     texts = {name: [row[i] for row in sheet.rows.values()] for i, name in enumerate(sheet.columns)}
     _rename(texts)
 
     index, rows = NameIndex(images), []
+    match = cache(lambda name: _match(clean_name(name), index))
     for position, (number, name) in enumerate(zip(sheet.rows, texts.pop("image"), strict=True)):
-        matched, rank = _match(clean_name(name), index)
+        matched, precision = match(name)
         if not matched:
             faults.warn(f"Rows of {path} match no image.", f"row {number}: {name!r}")
-        elif len(matched) > 1 and rank[0]:
+        elif len(matched) > 1 and precision == math.inf:
             message = f"Rows of {path} could mean several images. Give the path under images/."
             faults.error(message, f"row {number}: {name!r}")
         else:
-            rows.append((rank, number, position, matched))
-    rows.sort()
-    texts = {column: [texts[column][row[2]] for row in rows] for column in texts}
+            rows.append(_Row(number, position, matched, precision))
+    rows.sort(key=lambda row: (-len(row.images), row.precision))
+    texts = {column: [texts[column][row.position] for row in rows] for column in texts}
     own_axes = tuple(c for c in texts if c not in COLUMNS and _is_axis(c, texts[c], path, faults))
 
-    values: dict[str, dict[str, object]] = {}
+    values: dict[str, dict[str, object]] = defaultdict(dict)
     for column in (column for column in texts if column in COLUMNS or column in own_axes):
-        parsed = _parse_column(column, texts[column], sheet.decimal_comma)
-        set_by: dict[str, tuple[tuple[int, int], int]] = {}
-        for (rank, number, _, matched), text, value in zip(
-            rows, texts[column], parsed, strict=True
-        ):
+        parsed, filled = _parse_column(column, texts[column], sheet.decimal_comma), []
+        for row, text, value in zip(rows, texts[column], parsed, strict=True):
             if isinstance(value, ValueError):
-                faults.error(f"{path}: a value of `{column}` {value}.", f"row {number}: {text!r}")
-                continue
-            for name in matched if text else ():  # an empty cell leaves a wider row's value
-                image = values.setdefault(name, {})
-                if name in set_by and set_by[name][0] == rank and image[column] != value:
-                    rivals = f"{path}: rows {set_by[name][1]} and {number} are equally specific"
-                    faults.error(f"{rivals}, and differ in `{column}`. Change one.", name)
-                image[column], set_by[name] = value, (rank, number)
+                case = f"row {row.number}: {text!r}"
+                faults.error(f"{path}: a value of `{column}` {value}.", case)
+            elif text:  # an empty cell leaves a wider row's value
+                filled.append((row, value))
+        winners, rivals = _most_specific(filled)
+        for name, (_, value) in winners.items():
+            values[name][column] = value
+        for one, other in sorted(rivals):
+            faults.error(
+                f"{path}: rows give one image different values of `{column}`, and neither is the "
+                "more specific. Change one, or add a narrower row.",
+                f"rows {one} and {other}",
+            )
     return Stated(values, own_axes)
+
+
+def _most_specific(
+    cells: list[tuple[_Row, object]],
+) -> tuple[dict[str, tuple[_Row, object]], set[tuple[int, int]]]:
+    """From the widest row to the narrowest: each image's last word, and the undecided pairs."""
+
+    @cache
+    def narrows(row: _Row, wider: _Row) -> bool:
+        same = row.images == wider.images
+        return row.precision > wider.precision if same else row.images < wider.images
+
+    winners: dict[str, tuple[_Row, object]] = {}
+    rivals: dict[str, tuple[int, int]] = {}
+    for row, value in cells:
+        for name in row.images:
+            if earlier := winners.get(name):
+                if narrows(row, earlier[0]):
+                    rivals.pop(name, None)
+                elif value != earlier[1]:
+                    rivals[name] = earlier[0].number, row.number
+            winners[name] = row, value
+    return winners, set(rivals.values())
 
 
 def _rename(texts: dict[str, list[str]]) -> None:
@@ -111,18 +147,18 @@ def _rename(texts: dict[str, list[str]]) -> None:
                 texts[column] = texts.pop(other)
 
 
-def _match(name: str, index: NameIndex) -> tuple[list[str], tuple[int, int]]:
-    """The images, and a rank: a file beats any glob, and a longer glob beats a shorter one."""
+def _match(name: str, index: NameIndex) -> tuple[frozenset[str], float]:
+    """The images that a cell means: a file, a folder or a glob. A file's precision is infinite."""
     for form in dict.fromkeys([name, re.sub(r"(?i)^(.*/)?images(_\d+)?/", "", name)]):
         if form in index.names:
-            return [form], (1, 0)
+            return frozenset([form]), math.inf
         is_glob = literal_length(form) < len(form)
         pattern = form if is_glob else f"{form.rstrip('/')}/*"
         if found := index.glob(pattern):
-            return found, (0, literal_length(pattern))
-        if not is_glob and (found := index.find(form) or index.in_any_folder(form)):
-            return found, (1, 0)
-    return [], (0, 0)
+            return frozenset(found), literal_length(pattern)
+        if found := index.find(form) or index.in_any_folder(form):
+            return frozenset(found), math.inf
+    return frozenset(), 0
 
 
 def _is_axis(column: str, texts: list[str], path: Path, faults: Faults) -> bool:

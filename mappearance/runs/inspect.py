@@ -168,7 +168,9 @@ def _one_scene(found: SceneFindings) -> Iterator[RenderableType]:
         rows = [(name, some(folds, 16)) for name, folds in found.holdouts.items() if folds]
         single = ", ".join(name for name, folds in found.holdouts.items() if not folds)
         rows.append(("other protocols", single))
-        yield _table("Supported hold-outs", pd.DataFrame(rows, columns=["protocol or axis", "--holdout"]))
+        yield _table(
+            "Supported hold-outs", pd.DataFrame(rows, columns=["protocol or axis", "--holdout"])
+        )
 
 
 def _several(inspection: Inspection) -> Iterator[RenderableType]:
