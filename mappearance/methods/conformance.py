@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import sys
+from typing import Any
 
 import numpy as np
 
@@ -23,14 +24,12 @@ def load_class(import_path: str) -> type[Method]:
             f"Cannot import {import_path}: {error}. Put the module beside the method's YAML, or "
             f"install it for {sys.executable}."
         ) from error
-    found = getattr(module, class_name, None)
-    if not inspect.isclass(found):
+    found: Any = getattr(module, class_name, None)
+    if not callable(found):
         raise UserError(f"{module.__file__} has no class {class_name}. Correct `method:`.")
     for name, argument in CALLS.items():
         try:
-            inspect.signature(found if name == "__init__" else getattr(found, name)).bind(
-                *[None] * (1 if name == "__init__" else 2)
-            )
+            inspect.signature(getattr(found, name)).bind("self", argument)
         except (AttributeError, TypeError, ValueError) as error:
             raise UserError(f"{import_path} must define {name}(self, {argument}).") from error
     return found

@@ -30,7 +30,7 @@ def parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:
 
 
 def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         if isinstance(value, dict) and value:
             flat |= {f"{key}.{inner}": item for inner, item in flattened(value).items()}

@@ -42,7 +42,8 @@ class Policy:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        paths = {key: list(map(Path, it)) for key, it in fields.items() if isinstance(it, list)}
+        lists = (key for key in fields if isinstance(fields[key], list))
+        paths: dict[str, Any] = {key: list(map(Path, fields[key])) for key in lists}
         return cls(**fields | paths)
 
 

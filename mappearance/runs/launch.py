@@ -19,7 +19,7 @@ from mappearance.config import validate
 from mappearance.errors import UserError
 from mappearance.files import PACKAGE, atomic, digest, file_digest, read_json
 from mappearance.methods.registry import MethodSpec
-from mappearance.progress import warn
+from mappearance.progress import console, warn
 from mappearance.protocol.fingerprint import bundle_fingerprint
 from mappearance.runs.handover import take_renders
 from mappearance.runs.method_result import METHOD_JSON, Measurements, MethodResult, read_result
@@ -113,6 +113,7 @@ def _process(environment: dict[str, str]) -> Iterator[subprocess.Popen[str]]:
             if sys.platform != "win32":  # and whatever it started
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
+            console.show_cursor()  # its progress bar may have hidden it
 
 
 def _note_isolation(result: MethodResult, report: dict[str, Any]) -> None:
@@ -162,9 +163,13 @@ def _attempt(
 
 
 def _keep_renders(launch: Launch, bundle: Bundle) -> dict[str, str]:
+    # Once the folder has left the sandbox, no stray process can swap a checked file for a link.
+    taken = launch.scratch.with_name("taken")
+    with suppress(FileNotFoundError):
+        launch.renders.rename(taken)
     shutil.rmtree(launch.out / "renders", ignore_errors=True)
     with atomic(launch.out / "renders") as folder:
-        return take_renders(launch.spec.name, launch.renders, bundle.queries, folder)
+        return take_renders(launch.spec.name, taken, bundle.queries, folder)
 
 
 def run_method(
@@ -207,14 +212,16 @@ def run_method(
         result = _resumed(out, wanted)
         if _is_finished(out, result):
             return result
+        resumed = result is not wanted
         result.renders, result.device, result.code = None, device, wanted.code
         with tempfile.TemporaryDirectory(prefix="mappear-", ignore_cleanup_errors=True) as scratch:
-            launch = Launch(spec, bundle.root, out, Path(scratch).resolve(), seed, device)
+            launch = Launch(spec, bundle.root, out, Path(scratch, "method").resolve(), seed, device)
             request = build_request(launch, forbidden, probes)
             measured = _attempt(launch, request, process_environment(threads, gpu), result)
             result = result.model_copy(update=dict(measured))
             result.renders = _keep_renders(launch, bundle)
         definition = spec.definition
+        result.notes += ["It resumed, so its times cover only the last attempt."] * resumed
         result.notes += [f"It could also write to {path}." for path in definition.write]
         result.notes += ["It could use the network."] * definition.network
         write_record(out / METHOD_JSON, result)

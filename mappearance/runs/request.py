@@ -201,7 +201,7 @@ def build_request(
     launch: Launch, forbidden: Sequence[Path], probes: Sequence[Path]
 ) -> dict[str, Any]:
     spec, definition = launch.spec, launch.spec.definition
-    launch.renders.mkdir()
+    launch.renders.mkdir(parents=True)
     launch.workspace.mkdir(exist_ok=True)
     environment = _private_environment(launch)
     command = _command(launch, environment.get("PATH"))

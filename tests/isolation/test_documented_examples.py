@@ -8,17 +8,31 @@ import sys
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from typer.testing import CliRunner
 
 import mappearance
+from mappearance.bundle import read_bundle
 from mappearance.cli.app import app
 from mappearance.methods.registry import resolve_baseline
+from mappearance.runs.request import kernel_cache
 from tests.scenes import write_scene
 
 PAGE = (Path(__file__).parents[2] / "docs" / "your-method.md").read_text(encoding="utf-8")
 FILES = dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGE, re.DOTALL))
+KERNELS = kernel_cache()
+ONE_RED_SPLAT = """#!/bin/sh
+test -f "$1/sparse/0/images.bin" -a "$3" = 7000 || exit 1
+{
+  printf 'ply\\nformat ascii 1.0\\nelement vertex 1\\n'
+  printf 'property float %s\\n' x y z f_dc_0 f_dc_1 f_dc_2 opacity scale_0 scale_1 scale_2
+  printf 'property float rot_%s\\n' 0 1 2 3
+  printf 'end_header\\n0 0 0 1.77 -2 -2 9 -1 -1 -1 1 0 0 0\\n'
+} > "$5"
+"""
 SESSIONS = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
 
 
@@ -46,6 +60,19 @@ def test_each_way_ends_in_scores(tmp_path, monkeypatch, session):
             assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
     scores = pd.read_csv(next(tmp_path.glob("*-run/per_image.csv")))
     assert scores["psnr"].between(3, 40).sum() == 4
+
+
+def test_a_commands_ply_is_rendered(tmp_path, bundle, launch, monkeypatch):
+    (tmp_path / "opensplat").write_text(ONE_RED_SPLAT)
+    (tmp_path / "opensplat").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(KERNELS))
+    launch("opensplat.yaml")
+    render = np.array(Image.open(bundle.parent / "job" / "renders" / "seen.png"))
+    camera = read_bundle(bundle).queries[0].camera
+    x, y, depth = camera.intrinsics @ camera.world_to_camera[:3, 3]
+    assert render[int(y / depth), int(x / depth)] == pytest.approx((254, 0, 0), abs=3)
+    assert not render[0, 0].any()
 
 
 def test_an_entry_point_is_found_without_importing_it(tmp_path, monkeypatch):

@@ -78,7 +78,10 @@ def test_copy_nearest_trains_without_torch_or_scene_libraries(bundle, tmp_path):
     assert len(list(tmp_path.glob("out/copy-nearest/seed[12]/renders/*.png"))) == 6
 
 
-def test_the_method_and_its_children_die_with_the_parent(bundle, tmp_path, write_method):
+def test_the_method_and_its_children_die_with_the_parent(
+    bundle, tmp_path, write_method, monkeypatch
+):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # a killed parent cannot tidy up
     path = write_method(command=["sh", "-c", "sleep 600 & echo started; wait"])
     command = f"-m mappearance train {bundle} --baseline {path} --device cpu --out {tmp_path}/out"
     arguments = [sys.executable, *command.split()]

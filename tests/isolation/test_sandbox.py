@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mappearance import train
 from mappearance.errors import UserError
 from mappearance.protocol.isolation import LIST, READ, around
 
@@ -87,27 +88,27 @@ def test_tcp_is_closed_unless_declared(landlock, launch, write_method, network):
 
 def test_a_third_party_writes_only_to_a_copy_of_the_kernel_cache(cache, launch, write_method):
     kernel = put(cache / "kernels" / "blend.nbc", "ours")
-    train = """
+    body = """
         copy = Path(os.environ["NUMBA_CACHE_DIR"], "blend.nbc")
         self.lines.append(copy.read_text())
         copy.write_text("theirs")
     """
     path = write_method(
-        train, TRIES + "return np.zeros(shape)", settings={"tries": tries(write=[kernel])}
+        body, TRIES + "return np.zeros(shape)", settings={"tries": tries(write=[kernel])}
     )
     assert launch(path).notes == ["ours"]
     assert kernel.read_text() == "ours"
 
 
 def test_workers_and_temporary_files_work(launch, write_method):
-    train = """
+    body = """
         import multiprocessing, tempfile
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             self.lines = pool.map(abs, [-3])
         os.replace(tempfile.mkstemp(dir=tempfile.mkdtemp())[1], Path(tempfile.mkdtemp(), "x"))
         (Path.home() / ".config").mkdir()
     """
-    assert launch(write_method(train)).notes == ["3"]
+    assert launch(write_method(body)).notes == ["3"]
 
 
 def test_isolation_is_what_the_probe_found(tmp_path, launch, write_method, capfd):
@@ -124,7 +125,26 @@ def test_a_resumed_job_keeps_its_weakest_isolation(launch, write_method, monkeyp
     with monkeypatch.context() as patch, pytest.raises(UserError, match="status 3"):
         patch.setenv("MAPPEAR_SANDBOX", "off")
         launch(path)
-    assert launch(path).isolation == "process"
+    result = launch(path)
+    assert result.isolation == "process"
+    assert "resumed" in result.notes[0]
+
+
+def test_a_command_that_delegates_is_not_called_sandboxed(tmp_path, launch, write_method):
+    copies = "cp $1/images/0.png $2/seen.png; cp $1/images/1.png $2/unseen.png"
+    stand_in = put(
+        tmp_path / "code" / "docker", f"#!/bin/sh\n{copies}; cp $2/seen.png $2/unknown.png"
+    )
+    stand_in.chmod(0o755)
+    result = launch(write_method(command="./docker {bundle} {out}"))
+    assert (result.isolation, len(result.renders)) == ("process", 3)
+
+
+@pytest.mark.skipif(not Path("/dev/nvidiactl").exists(), reason="needs a CUDA GPU")
+def test_cuda_works_in_the_sandbox(bundle, tmp_path):
+    results = train(bundle, baseline="splat-none", steps=5, device="cuda", out=tmp_path / "out")
+    assert results[tmp_path / "out"].isolation == "sandboxed"
+    assert results[tmp_path / "out"].peak_gpu_memory_bytes > 0
 
 
 @pytest.mark.parametrize("link", ["ln -s", "ln"])
