@@ -14,9 +14,10 @@ import dateutil.parser
 BLANKS = {"", "unknown", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "—", "?"}
 
 _DECIMAL = r"\d+(?:[.,]\d*)?"
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3} ?(m|ft)?")
 _DEGREES = re.compile(
-    rf"([nsew+-]?) ?({_DECIMAL}) ?(?:°|deg)? ?(?:({_DECIMAL}) ?['′] ?(?:({_DECIMAL}) ?[\"″])?)?"
-    r" ?([nsew]?)"
+    rf"([nsew+-]?) ?({_DECIMAL}) ?(?:°|deg)? ?"
+    rf"(?:({_DECIMAL}) ?['′] ?(?:({_DECIMAL}) ?(?:\"|['′]{{2}}))?)? ?([nsew]?)"
 )
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|(?<!-)\d\d)(?!\d)")
 _YEAR_FIRST = re.compile(r"(\d{4})([:./-])(\d\d?)\2(\d\d?)(?!\d)")
@@ -24,10 +25,15 @@ _OFFSET = re.compile(r"(?:utc|gmt)? ?([+-])(\d\d?)(?::?([0-5]\d))?", re.I)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 
 
+def has_decimal_comma(text: str) -> bool:
+    return bool(re.search(r"\d,\d+\D*$", text)) and not _THOUSANDS.fullmatch(text)
+
+
 def parse_number(text: str, decimal_comma: bool = False) -> float:
+    """`decimal_comma` says which mark the table's other numbers use."""
     text = re.sub(r"\s", "", text).replace("−", "-")
-    if not decimal_comma and re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
-        raise ValueError("could have a decimal comma or a thousands comma. Write a point or none")
+    if _THOUSANDS.fullmatch(text) and ("." if decimal_comma else ",") in text:
+        raise ValueError("has a mark that could be for decimals or thousands. Write 1200 or 1.2")
     if "," in text and "." in text:  # the earlier of the two marks thousands
         text = text.replace(min(",.", key=text.rindex), "")
     top, _, bottom = text.replace(",", ".").partition("/")
@@ -55,7 +61,7 @@ def parse_degrees(text: str, hemispheres: str) -> float:
             raise ValueError(f"needs a sign or one of {' and '.join(hemispheres.upper())}")
         degrees *= -1 if side in ("-", hemispheres[1]) else 1
     else:
-        degrees = parse_number(text, decimal_comma=True)
+        degrees = parse_number(text)
     if abs(degrees) > limit:
         raise ValueError(f"is not between -{limit} and {limit} degrees")
     return degrees

@@ -59,7 +59,7 @@ def capture_time(exif: Exif, zone: tzinfo | None) -> tuple[datetime | None, time
     """The local time of capture; and the camera clock's error, where GPS time overruled it."""
     if exif.gps_time is None:
         return exif.local and localise(exif.local, zone), None
-    by_gps = localise(exif.gps_time, zone or (exif.local and exif.local.tzinfo))
+    by_gps = localise(exif.gps_time, zone or (exif.local or exif.gps_time).tzinfo)
     if exif.local is None:
         return by_gps, None
     by_camera = exif.local.replace(tzinfo=exif.local.tzinfo or by_gps.tzinfo)

@@ -54,12 +54,12 @@ def exif_of(image: Image.Image) -> Exif:
 
     found: dict[str, Any] = {}
     with suppress(*_DAMAGED):
-        text = _text(camera.get(Base.DateTimeOriginal))
-        found["local"] = datetime(*map(int, re.findall(r"\d+", text)[:6]), tzinfo=None)  # type: ignore[misc]
+        year, month, day, hour, minute, second = _integers(camera[Base.DateTimeOriginal])[:6]
+        found["local"] = datetime(year, month, day, hour, minute, second)
         zone = parse_zone(_text(camera[Base.OffsetTimeOriginal]))
         found["local"] = found["local"].replace(tzinfo=zone)
     with suppress(*_DAMAGED):
-        year, month, day = map(int, re.findall(r"\d+", _text(gps[GPS.GPSDateStamp])))
+        year, month, day = _integers(gps[GPS.GPSDateStamp])
         clock = timedelta(hours=_sexagesimal(gps[GPS.GPSTimeStamp]))
         if year > 1980:  # a receiver without a fix counts from its epoch
             found["gps_time"] = datetime(year, month, day, tzinfo=UTC) + clock
@@ -80,8 +80,8 @@ def exif_of(image: Image.Image) -> Exif:
             found["exposure"] = exposure
     with suppress(*_DAMAGED):
         found["focal_35mm"] = float(camera[Base.FocalLengthIn35mmFilm]) or None
-    if match_ := _RELATIVE_ALTITUDE.search(image.info.get("xmp") or b""):
-        found["height"] = float(match_[1])
+    if altitude := _RELATIVE_ALTITUDE.search(image.info.get("xmp") or b""):
+        found["height"] = float(altitude[1])
     make, model = _text(main.get(Base.Make)), _text(main.get(Base.Model))
     repeated = model.lower().startswith(make.lower().partition(" ")[0])
     return Exif(**found, device=(model if repeated else f"{make} {model}".strip()) or None)
@@ -89,6 +89,10 @@ def exif_of(image: Image.Image) -> Exif:
 
 def _text(value: object) -> str:
     return " ".join(value.partition("\0")[0].split()) if isinstance(value, str) else ""
+
+
+def _integers(value: object) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", _text(value))]
 
 
 def _sexagesimal(parts: tuple[float, ...]) -> float:

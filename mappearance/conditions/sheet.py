@@ -16,7 +16,7 @@ from mappearance.limits import MAX_TABLE_BYTES, MAX_TABLE_COLUMNS, MAX_TABLE_ROW
 from mappearance.tables import unescape
 
 _TITLE_ROWS = 100
-_INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,6 @@ class Sheet:
     columns: list[str]
     rows: dict[int, list[str]]
     """By the number that a spreadsheet shows. Each has a cell for every column."""
-    decimal_comma: bool
-    """Saved with semicolons, as spreadsheets do where the comma is the decimal mark."""
 
     def records(self) -> Iterator[dict[str, str]]:
         return (dict(zip(self.columns, row, strict=True)) for row in self.rows.values())
@@ -42,14 +40,14 @@ def read_sheet(path: Path, keys: Sequence[str]) -> Sheet:
     """The table under the row that names one of `keys`, by preference the first."""
     check_size(path, MAX_TABLE_BYTES)
     try:
-        for rows, semicolons in _workbook(path) if path.suffix.lower() == ".xlsx" else _text(path):
+        for rows in _workbook(path) if path.suffix.lower() == ".xlsx" else _text(path):
             numbered = enumerate(rows, 1)
             head = list(islice(numbered, _TITLE_ROWS))
             headers = [[column_name(c) for c in row[: MAX_TABLE_COLUMNS + 1]] for _, row in head]
             if found := [i for i, header in enumerate(headers) if not set(keys).isdisjoint(header)]:
                 # A title such as `File:,visits.xlsx` is narrower than the header.
                 at = max(found, key=lambda i: (keys[0] in headers[i], sum(map(bool, headers[i]))))
-                return _table(path, headers[at], chain(head[at + 1 :], numbered), semicolons)
+                return _table(path, headers[at], chain(head[at + 1 :], numbered))
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it as “CSV UTF-8” or .xlsx.") from error
     except (OSError, csv.Error) as error:
@@ -61,9 +59,7 @@ def _tidy(cell: str) -> str:
     return _INVISIBLE.sub("", cell).strip()
 
 
-def _table(
-    path: Path, header: list[str], numbered: Iterator[tuple[int, list[str]]], semicolons: bool
-) -> Sheet:
+def _table(path: Path, header: list[str], numbered: Iterator[tuple[int, list[str]]]) -> Sheet:
     named = [index for index, name in enumerate(header) if name]
     columns = [header[index] for index in named]
     if len(columns) > MAX_TABLE_COLUMNS:
@@ -83,15 +79,15 @@ def _table(
             rows[number] = [cells[index] for index in named]
         if len(rows) > MAX_TABLE_ROWS:
             raise UserError(f"{path} has over {MAX_TABLE_ROWS:,} rows, the limit. Use globs.")
-    return Sheet(columns, rows, semicolons)
+    return Sheet(columns, rows)
 
 
-def _text(path: Path) -> Iterator[tuple[Iterable[list[str]], bool]]:
+def _text(path: Path) -> Iterator[Iterable[list[str]]]:
     """The file as each separator would divide it, the commonest in its head first."""
     text = path.read_text(encoding="utf-8-sig")
     head = text[:20_000]
     for separator in sorted(",;\t|", key=head.count, reverse=True):
-        yield _split(text, separator), separator == ";"
+        yield _split(text, separator)
 
 
 def _split(text: str, separator: str) -> Iterator[list[str]]:
@@ -104,7 +100,7 @@ def _split(text: str, separator: str) -> Iterator[list[str]]:
         yield [] if row == [end] else row
 
 
-def _workbook(path: Path) -> Iterator[tuple[Iterable[list[str]], bool]]:
+def _workbook(path: Path) -> Iterator[Iterable[list[str]]]:
     import openpyxl
 
     try:
@@ -121,7 +117,7 @@ def _workbook(path: Path) -> Iterator[tuple[Iterable[list[str]], bool]]:
         for merged in sheet.merged_cells.ranges:  # a label that spans several rows
             for row in rows[merged.min_row : merged.max_row]:
                 row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
-        yield rows, False
+        yield rows
 
 
 def _cell_text(cell: Any) -> str:

@@ -40,7 +40,7 @@ _OTHER_NAMES = {
     "latitude": ("lat",),
     "longitude": ("lon", "lng", "long"),
 }
-_NOT_AXES = {*SUN, "note", "notes", "comment", "comments", "description", "x", "y", "z"}
+_NOT_AXES = {*SUN, "note", "notes", "comment", "comments", "remarks", "description", "x", "y", "z"}
 # Columns of the tables that a run writes, where an axis of the same name would collide.
 _RESERVED = {
     *("scene", "protocol", "fold", "baseline", "variant", "seed", "role", "query", "reason"),
@@ -93,9 +93,10 @@ def read_table(path: Path, images: Iterable[str], faults: Faults) -> Stated:
     texts = {column: [texts[column][row.position] for row in rows] for column in texts}
     own_axes = tuple(c for c in texts if c not in COLUMNS and _is_axis(c, texts[c], path, faults))
 
+    decimal_comma = any(cells.has_decimal_comma(t) for c in NUMBERS for t in texts.get(c, ()))
     values: dict[str, dict[str, object]] = defaultdict(dict)
     for column in (column for column in texts if column in COLUMNS or column in own_axes):
-        parsed, filled = _parse_column(column, texts[column], sheet.decimal_comma), []
+        parsed, filled = _parse_column(column, texts[column], decimal_comma), []
         for row, text, value in zip(rows, texts[column], parsed, strict=True):
             if isinstance(value, ValueError):
                 case = f"row {row.number}: {text!r}"
@@ -194,15 +195,19 @@ def _parse_column(column: str, texts: list[str], decimal_comma: bool) -> list[ob
     @cache
     def parse(text: str) -> object:
         try:
-            return None if text.lower() in cells.BLANKS else parsers[column](text)
+            return None if text.lower() in cells.BLANKS else parsers[column](_plain(text))
         except ValueError as error:
             return error
 
     return [parse(text) for text in texts]
 
 
+def _plain(text: str) -> str:
+    return " ".join(normalize("NFKC", text).split())
+
+
 def _main_label(axis: str, text: str) -> str:
-    label = canonical(axis, " ".join(normalize("NFC", text).split()))
+    label = canonical(axis, text)
     known = VALUES[axis] + (AERIAL,) * (axis == "elevation")
     if axis != "weather" and label not in known:
         raise ValueError(f"is none of {', '.join(known)}. Put other labels in a column of your own")
@@ -211,7 +216,7 @@ def _main_label(axis: str, text: str) -> str:
 
 def _free_labels(texts: list[str]) -> list[object]:
     """`Dark` and `dark` are one label, spelt the commoner way."""
-    texts = [" ".join(normalize("NFC", text).split()) for text in texts]
+    texts = [_plain(text) for text in texts]
     counts = Counter(texts)
     spelling = {text.lower(): text for text in sorted(counts, key=lambda t: (counts[t], t))}
     return [None if text.lower() in ("", UNKNOWN) else spelling[text.lower()] for text in texts]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pillow_heif
@@ -89,7 +90,7 @@ def orient(pixels: np.ndarray, orientation: int) -> np.ndarray:
 def orientation_of(image: Image.Image) -> int:
     # The base method, since the one for PNG decodes the whole picture.
     tag = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
-    found = image.info.get("original_orientation") or tag
+    found: Any = image.info.get("original_orientation") or tag
     return found if found in range(1, 9) else 1
 
 

@@ -35,7 +35,7 @@ def _camera(lens: Lens) -> pycolmap.Camera:
 
 def rays(lens: Lens, xy: np.ndarray) -> np.ndarray:
     """N × 2 normalised, undistorted coordinates of pixels at the lens's stated size."""
-    return _camera(lens).cam_from_img(np.asarray(xy, np.float64).reshape(-1, 2))
+    return np.asarray(_camera(lens).cam_from_img(np.reshape(xy, (-1, 2)).astype(np.float64)))
 
 
 def project(lens: Lens, directions: np.ndarray) -> np.ndarray:

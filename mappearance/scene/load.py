@@ -156,10 +156,20 @@ def _read_headers(reading: Reading, photos: dict[str, Photo], faults: Faults) ->
             with opened(path) as image:
                 exifs[name] = exif_of(image)
                 if name in photos:
-                    grid_of(photos[name], image)
+                    _check_reduction(photos[name], grid_of(photos[name], image)[0], faults)
         except UserError as error:
             (faults.error if name in photos else faults.warn)(str(error))
     return exifs
+
+
+def _check_reduction(photo: Photo, size: tuple[int, int], faults: Faults) -> None:
+    factor = round(photo.lens.width / size[0])
+    if photo.reduction > 1 and factor not in (1, photo.reduction):
+        faults.warn(
+            f"images_{photo.reduction} holds images at 1/{factor} of their cameras' size. They are "
+            f"used as factor {photo.reduction}, so compare scores at the same size only.",
+            photo.name,
+        )
 
 
 def _conditions(

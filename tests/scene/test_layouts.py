@@ -194,6 +194,10 @@ def test_dl3dv(tmp_path):
     with pytest.raises(UserError, match="--downscale 4 or more"):
         camera_of(photo, Sizing(480, 2))
 
+    save(second / "images_4/frame_00001.png", noise((32, 24)))
+    assert said(load_scene(second), "images_4 holds images at 1/8")
+    assert prepared(second, downscale=4)[0].camera.fx == 25
+
 
 def test_photo_tourism(tmp_path):
     posed(tmp_path / "dense", ["a.jpg", "b.jpg", "c.jpg"])

@@ -98,6 +98,7 @@ def test_a_workbook(tmp_path, clean):
         ("image,timestamp\n*,07:00", "not a date"),
         ("image,timezone\n*,localtime", "no time zone"),
         ('image,height\n*,"1,200"', "thousands"),
+        ("image;height\ns/*;1,5\nw/*;1.200", "thousands.*row 3"),
         ("image,height\n*,1,5", "row 2, has more cells"),
         ("image,height\n*,inf", "not a number"),
         ("image,latitude,longitude\n*,139.3,10", "between -90 and 90"),
@@ -159,6 +160,7 @@ def test_only_columns_of_labels_are_axes(tmp_path):
 
 def test_numbers_with_units():
     assert parse_degrees("76°37'12\"W", "ew") == pytest.approx(-76.62)
+    assert parse_degrees("N 39° 19′ 48′′", "ns") == pytest.approx(39.33)
     assert parse_degrees("−33,9", "ns") == -33.9
     assert parse_height("1.200,5", decimal_comma=True) == parse_height("1,200.5") == 1200.5
     assert parse_height("100 ft") == pytest.approx(30.48)

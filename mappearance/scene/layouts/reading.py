@@ -52,14 +52,16 @@ def read_images(root: Path, faults: Faults, prefer: int = 1) -> Reading:
     files = list_files(folder)
     if folder == root:
         files = {name: path for name, path in files.items() if not name.startswith("masks/")}
-    masks = match_masks(files, root / "masks", faults)
+    reduced = root / f"masks_{reduction}"
+    masks = match_masks(files, reduced if reduced.is_dir() else root / "masks", faults)
     return Reading(files, masks=masks, reduction=reduction)
 
 
 def match_masks(names: Iterable[str], folder: Path, faults: Faults) -> dict[str, Path]:
     """The mask of `a.jpg` is `a.jpg.png`, `a.jpg` or `a.png`."""
-    files, names = list_files(folder), set(names)
-    masks, index = {}, NameIndex(names)
+    files = list_files(folder)
+    index = NameIndex(names)
+    masks: dict[str, Path] = {}
     # Longer names come later, and so `a.jpg.png` wins.
     for mask in sorted(files, key=len):
         owners = index.find(mask) or index.find(mask.rpartition(".")[0])

@@ -30,7 +30,7 @@ from mappearance.scene.model import Lens
 DL3DV_FACTOR = 4
 _SPLITS = ("train", "val", "test")
 _OPENGL_TO_OPENCV = np.diag([1.0, -1.0, -1.0, 1.0])
-_UNDER_IMAGES = re.compile(r"^(?:.*/)?images(?:_\d+)?/")
+_UNDER_IMAGES = re.compile(r"^(?:.*?/)??images(?:_\d+)?/")
 
 
 def find_lists(root: Path) -> dict[Path, str | None]:
