@@ -7,12 +7,16 @@ import typer
 from mappearance.cli.align import align
 from mappearance.cli.catalogue import catalogue
 from mappearance.cli.checks import audit, check, doctor
+from mappearance.cli.evaluate import evaluate
+from mappearance.cli.export import export
 from mappearance.cli.ingest import ingest
 from mappearance.cli.inspect import inspect
 from mappearance.cli.register import register
+from mappearance.cli.render import render
 from mappearance.cli.report import report
 from mappearance.cli.split import split
 from mappearance.cli.train import train
+from mappearance.cli.view import view
 from mappearance.errors import UserError
 
 app = typer.Typer(
@@ -21,10 +25,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command("eval")(evaluate)
 app.command()(split)
 app.command()(inspect)
 app.command()(train)
 app.command()(report)
+app.command()(view)
+app.command()(render)
+app.command()(export)
 app.command()(audit)
 app.command()(check)
 app.command()(ingest)
