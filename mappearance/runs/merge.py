@@ -11,7 +11,7 @@ from mappearance.runs.record import FoldRecord, Job, differences
 
 def merge_records(records: Mapping[Path, FoldRecord]) -> dict[Path, FoldRecord]:
     """Refuse what cannot be compared, and keep once a job that several folders hold."""
-    _check_comparable(records)
+    check_comparable(records)
     kept: dict[tuple[Any, ...], Job] = {}
     for folder, record in records.items():
         for job in record.jobs:
@@ -33,24 +33,42 @@ def merge_records(records: Mapping[Path, FoldRecord]) -> dict[Path, FoldRecord]:
     }
 
 
-def _check_comparable(records: Mapping[Path, FoldRecord]) -> None:
-    first: dict[str, tuple[Path, Mapping[str, Any]]] = {}
-
-    def agree(name: str, folder: Path, meaning: Mapping[str, Any]) -> None:
-        other, expected = first.setdefault(name, (folder, meaning))
-        if found := differences(expected, meaning):
-            raise UserError(
-                f"{other} and {folder} cannot share a table, because {name} is not the same in "
-                f"both: {'; '.join(found)}. Report them apart, or run both with the same settings."
-            )
-
+def check_comparable(records: Mapping[Path, FoldRecord]) -> None:
+    meanings: dict[str, tuple[Path, Mapping[str, Any]]] = {}
+    methods: dict[str, tuple[Path, Job]] = {}
     for folder, record in records.items():
-        agree(f"the protocol {record.protocol}", folder, {"fields": record.fields})
-        parts = {part: record.fingerprints.get(part, "")[:12] for part in ("split", "truth")}
-        agree(f"the split {record.label}", folder, {"fingerprint": parts})
-        for metric, fingerprint in record.metrics.items():
-            agree(f"the metric {metric}", folder, {"fingerprint": fingerprint})
+        for name, meaning in _meanings(record).items():
+            other, expected = meanings.setdefault(name, (folder, meaning))
+            _refuse_if(differences(expected, meaning), name, other, folder)
         for job in record.jobs:
             if job.status == "scored":
-                meaning = job.settings | {"fingerprint": job.fingerprint[:12]}
-                agree(f"the method {job.baseline} {job.variant}".strip(), folder, meaning)
+                other, first = methods.setdefault(job.method, (folder, job))
+                _refuse_if(first.changes_in(job), job.method, other, folder)
+
+
+def _meanings(record: FoldRecord) -> dict[str, Mapping[str, Any]]:
+    short = {part: fingerprint[:12] for part, fingerprint in record.fingerprints.items()}
+    return {
+        f"the protocol {record.protocol}": {
+            "fields": record.fields,
+            "its fingerprint": short.get("protocol"),
+        },
+        f"the image size of {record.scene} under {record.protocol}": {
+            "downscale": record.settings.get("downscale")
+        },
+        f"the split {record.label}": {
+            "the fingerprint of the roles": short.get("split"),
+            "that of the ground truth": short.get("truth"),
+        },
+    } | {
+        f"the metric {name}": {"its fingerprint": fingerprint[:12]}
+        for name, fingerprint in record.metrics.items()
+    }
+
+
+def _refuse_if(changes: list[str], name: str, first: Path, second: Path) -> None:
+    if changes:
+        raise UserError(
+            f"{first} and {second} cannot share a table, because {name} is not the same in both: "
+            f"{'; '.join(changes)}. Keep them apart, or run both with the same settings."
+        )

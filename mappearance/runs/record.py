@@ -1,5 +1,6 @@
 """What run.json holds. docs/runs.md describes it, and later releases must keep reading it."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
@@ -24,6 +25,7 @@ def _stays_inside(path: str) -> str:
 
 InnerPath = Annotated[str, pydantic.AfterValidator(_stays_inside)]
 QueryId = Annotated[str, pydantic.StringConstraints(pattern=r"^[0-9A-Za-z]+$")]
+FoldKey = tuple[str, str, str]
 JobKey = tuple[str, str, int]
 
 
@@ -44,6 +46,8 @@ class Job(Record):
     error: str = ""
     fingerprint: str = ""
     """Of the method and its settings. Empty for renders made elsewhere."""
+    code: str = ""
+    """A fingerprint of a third party's source files."""
     training_key: str = ""
     settings: dict[str, Any] = {}
     pretraining: list[str] = []
@@ -63,8 +67,21 @@ class Job(Record):
         return self.baseline, self.variant, self.seed
 
     @property
+    def method(self) -> str:
+        return f"{self.baseline} ({self.variant})" if self.variant else self.baseline
+
+    @property
     def label(self) -> str:
-        return f"{self.baseline}{f' ({self.variant})' if self.variant else ''}, seed {self.seed}"
+        return f"{self.method}, seed {self.seed}"
+
+    def changes_in(self, other: "Job") -> list[str]:
+        """Why `other` is not the same method with the same settings, if it is not."""
+        if bool(self.fingerprint) != bool(other.fingerprint):
+            return ["only one of them was made elsewhere and declared"]
+        changes = differences(self.settings, other.settings)
+        if not changes and self.fingerprint != other.fingerprint:
+            changes.append("the method's definition has changed")
+        return changes + ["the method's code has changed"] * (self.code != other.code)
 
 
 class Scores(Record):
@@ -92,15 +109,17 @@ class FoldRecord(Record):
     axes: list[str]
     faults: list[str]
     fingerprints: dict[str, str]
-    """Of the `split`, the `bundle` and the ground `truth`."""
+    """Of the `protocol`, the `split`, the `bundle` and the ground `truth`."""
     metrics: dict[str, str]
     """Each metric's name, in column order, and the fingerprint of its definition and weights."""
-    skipped: dict[str, str] = {}
-    """Folds of the protocol that the scene lacks, with the reason, when this is the only one."""
+    settings: dict[str, Any] = {}
+    """The protocol in full, and the size of the images."""
+    versions: dict[str, str] = {}
+    """Of the software that scored."""
     jobs: list[Job] = []
 
     @property
-    def key(self) -> tuple[str, str, str]:
+    def key(self) -> FoldKey:
         return self.scene, self.protocol, self.fold
 
     @property
@@ -117,6 +136,18 @@ class IndexRecord(Record):
     """Scenes and folds that could not be run, with the reason."""
 
 
+def folder_name(text: str) -> str:
+    """The text itself if it is a safe name on every system; else a safe one that is as unique."""
+    safe = re.sub(r"[^\w=,.-]+", "_", text, flags=re.ASCII)[:60].strip(".-")
+    is_ours = re.fullmatch(rf"bundle|formats|{SCORES}|.*\.(csv|json|html)", safe.lower())
+    return safe if safe == text and not is_ours else f"{safe or '_'}-{digest(text)[:8]}"
+
+
+def job_folder(baseline: str, variant: str, seed: int) -> str:
+    method = "+".join(folder_name(part) for part in (baseline, variant) if part)
+    return f"{method}/seed{seed}"
+
+
 def read_record(folder: Path) -> FoldRecord | IndexRecord:
     path = folder / RUN_JSON
     if not path.is_file():
@@ -128,6 +159,16 @@ def read_record(folder: Path) -> FoldRecord | IndexRecord:
     if "folds" in content:
         return validate(IndexRecord, content, path)
     return validate(FoldRecord, content, path)
+
+
+def read_folds(folder: Path, index: IndexRecord) -> dict[str, FoldRecord]:
+    """By place in `folder`, leaving out the folds that are not frozen yet or were deleted."""
+    paths = {place: folder / place / RUN_JSON for place in index.folds}
+    return {
+        place: validate(FoldRecord, read_json(path, FORMAT), path)
+        for place, path in paths.items()
+        if path.exists()
+    }
 
 
 def write_record(path: Path, record: Record) -> None:

@@ -11,7 +11,15 @@ import pandas as pd
 from mappearance.errors import UserError
 from mappearance.protocol.freeze import FrozenSplit, read_frozen
 from mappearance.runs.merge import merge_records
-from mappearance.runs.record import FoldRecord, Job, JobKey, Scores, read_record, read_scores
+from mappearance.runs.record import (
+    FoldRecord,
+    Job,
+    JobKey,
+    Scores,
+    read_folds,
+    read_record,
+    read_scores,
+)
 from mappearance.runs.renders import read_render
 from mappearance.scoring.compare import compare
 from mappearance.scoring.summary import summarise
@@ -100,12 +108,12 @@ class Results:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """summary.csv: means and intervals for each condition."""
-        return summarise(self.per_image, self.axes)
+        return summarise(self.per_image, self.axes, self.jobs)
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
         """comparisons.csv: paired differences between methods."""
-        return compare(self.per_image)
+        return compare(self.per_image, self.jobs)
 
     @cached_property
     def jobs(self) -> pd.DataFrame:
@@ -130,16 +138,16 @@ def read_results(*folders: str | Path) -> Results:
     """Read what `eval`, `score` and `sweep` wrote. Results that are not comparable are refused."""
     records: dict[Path, FoldRecord] = {}
     skipped: dict[str, str] = {}
-    for folder in map(Path, folders):
+    paths = [Path(folder).expanduser() for folder in folders]
+    for folder in paths:
         top = read_record(folder)
-        skipped |= top.skipped
-        for part in [folder] if isinstance(top, FoldRecord) else [folder / f for f in top.folds]:
-            record = read_record(part)
-            if not isinstance(record, FoldRecord):
-                raise UserError(f"{part} should hold one fold of {folder}. Restore it.")
-            records[part] = record
+        if isinstance(top, FoldRecord):
+            records[folder] = top
+        else:
+            skipped |= top.skipped
+            records |= {folder / place: fold for place, fold in read_folds(folder, top).items()}
     if not records:
         reasons = "".join(f"\n  {what}: {why}" for what, why in skipped.items())
         raise UserError(f"No results in {', '.join(map(str, folders))}.{reasons}")
     folds = [Fold(folder, record) for folder, record in merge_records(records).items()]
-    return Results(Path(folders[0]), folds, skipped)
+    return Results(paths[0], folds, skipped)
