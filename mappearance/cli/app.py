@@ -14,7 +14,9 @@ from mappearance.cli.inspect import inspect
 from mappearance.cli.register import register
 from mappearance.cli.render import render
 from mappearance.cli.report import report
+from mappearance.cli.score import score
 from mappearance.cli.split import split
+from mappearance.cli.sweep import sweep
 from mappearance.cli.train import train
 from mappearance.cli.view import view
 from mappearance.errors import UserError
@@ -29,6 +31,8 @@ app.command("eval")(evaluate)
 app.command()(split)
 app.command()(inspect)
 app.command()(train)
+app.command()(score)
+app.command()(sweep)
 app.command()(report)
 app.command()(view)
 app.command()(render)

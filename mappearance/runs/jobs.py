@@ -4,7 +4,8 @@ import filecmp
 import functools
 import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -137,6 +138,18 @@ def _scorer(metrics: tuple[str, ...], device: str) -> Scorer:
     return Scorer(metrics, device)
 
 
+@contextmanager
+def _torch_threads(count: int | None) -> Iterator[None]:
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 def score_jobs(fold: Fold, rendered: Sequence[Rendered], slot: Slot) -> list[Job]:
     """Score view by view, so that a photograph's features and equal renders are computed once."""
     device = slot.device if slot.gpu is None else f"cuda:{slot.gpu}"
@@ -146,7 +159,7 @@ def score_jobs(fold: Fold, rendered: Sequence[Rendered], slot: Slot) -> list[Job
         for query, sha in scores.renders.items()
     }
     truth = fold.frozen.truth()
-    for query, photograph in track(truth.items(), "Scoring"):
+    for query, photo in track(truth.items(), "Scoring"):
         renders = {
             item.hashes[query]: read_render(
                 fold.folder / item.job.folder, query, item.hashes[query]
@@ -156,7 +169,8 @@ def score_jobs(fold: Fold, rendered: Sequence[Rendered], slot: Slot) -> list[Job
         if new := [sha for sha in renders if (query, sha) not in known]:
             with _building_scorer:
                 scorer = _scorer(tuple(fold.record.metrics), device)
-            rows = scorer.score(photograph.pixels(), photograph.mask(), [renders[s] for s in new])
+            with _torch_threads(slot.threads):
+                rows = scorer.score(photo.pixels(), photo.mask(), [renders[sha] for sha in new])
             known |= {(query, sha): row for sha, row in zip(new, rows, strict=True)}
     for item in rendered:
         metrics = {query: known[query, sha] for query, sha in item.hashes.items()}
