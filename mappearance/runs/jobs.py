@@ -14,8 +14,7 @@ from mappearance.files import atomic, digest
 from mappearance.kernels.devices import choose_device, prepare_gsplat
 from mappearance.methods.registry import MethodSpec
 from mappearance.progress import track
-from mappearance.runs.launch import CHECKPOINT, MAX_SEED, run_method
-from mappearance.runs.launch import _code_fingerprint as code_fingerprint
+from mappearance.runs.launch import CHECKPOINT, MAX_SEED, code_fingerprint, run_method
 from mappearance.runs.method_result import MethodResult
 from mappearance.runs.record import Job, Scores, job_folder, scores_path, write_record
 from mappearance.runs.renders import read_render

@@ -42,7 +42,7 @@ SANDBOX_HINT = (
 )
 
 
-def _code_fingerprint(spec: MethodSpec) -> str:
+def code_fingerprint(spec: MethodSpec) -> str:
     if spec.folder is None:
         return ""
     module = (spec.definition.method or "").partition(":")[0]
@@ -205,7 +205,7 @@ def run_method(
         pretraining=list(spec.pretraining),
         fingerprint=spec.fingerprint,
         training_key=spec.training_key,
-        code=_code_fingerprint(spec),
+        code=code_fingerprint(spec),
         bundle=bundle_fingerprint(bundle.root),
     )
     with _locked(out):
