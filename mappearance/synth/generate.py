@@ -15,7 +15,7 @@ from mappearance.synth.schedule import SESSIONS, schedule
 from mappearance.synth.sfm import write_model
 from mappearance.synth.site import plan_site
 
-JPEG_QUALITY = 90
+JPEG_QUALITY = 84  # what lets the default campus fit in the package
 MIN_SIDE = 16
 SAMPLE_COUNTS = (16, 36, 64, 256, 1024)  # those that the sampler can stratify
 
