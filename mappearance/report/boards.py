@@ -102,6 +102,11 @@ class Board:
         ranked = self.ranked(self.metrics[0])
         return ranked + sorted(self.jobs.keys() - set(ranked))
 
+    @property
+    def has_lone_seed(self) -> bool:
+        trained = [method for method in self.ranked(self.metrics[0]) if method != Method(FLOOR)]
+        return any(len({job.seed for job in self.jobs[method]}) == 1 for method in trained)
+
     @cached_property
     def per_image(self) -> pd.DataFrame:
         return pd.concat([fold.per_image for fold in self.folds], ignore_index=True)

@@ -86,7 +86,7 @@ def distances(board: Board, metric: str) -> list[Chart]:
         dots = _dots(board, column, metric, board.roles)
         if dots and np.ptp(np.concatenate([series.x for series in dots])) > 0:
             title = "Against distance in " + ("time" if column == "nearest_days" else "space")
-            note = "A dot is one render of a test view. Lines join the means of equal shares."
+            note = "A dot is one render of a test view. Lines are binned means."
             series = [*dots, *map(_trend, dots)]
             charts.append(Chart(f"{column}-{metric}", title, label, _axis(metric), series, note))
     return charts
@@ -184,7 +184,7 @@ def _rows(
             y = np.array(list(known)) + 0.7 * ((place + 0.5) / len(means) - 0.5)
             series.append(Series(label, colour, style, numbers[:, 0], y, numbers[:, 1:]))
             covers |= {row.covers for row in known.values() if not np.isnan(row.low)}
-    note = f"Lines are 95% intervals, for {' or '.join(sorted(covers))}." if covers else ""
+    note = f"Lines are 95% intervals, for {', or for '.join(sorted(covers))}." if covers else ""
     labels, from_zero = [str(row) for row in rows], from_zero or style == "bars"
     return [Chart(name, title, x_label, "", series, note, labels, from_zero)] if series else []
 

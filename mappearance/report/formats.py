@@ -24,16 +24,11 @@ _LATEX = {
     "×": r"$\times$",
     "°": r"$^\circ$",
     LIMITED: r"$^\dagger$",
-    **dict(zip("ßæÆøØłŁ", [rf"\{n}{{}}" for n in ["ss", "ae", "AE", "o", "O", "l", "L"]], strict=True)),
-    **{"–": "--", "—": "---", "‘": "`", "’": "'", "“": "``", "”": "''"},
+    **{"ß": r"\ss{}", "æ": r"\ae{}", "Æ": r"\AE{}", "ø": r"\o{}", "Ø": r"\O{}"},
+    **{"ł": r"\l{}", "Ł": r"\L{}", "–": "--", "—": "---", "‘": "`", "’": "'", "“": "``", "”": "''"},
 }
-_ACCENTS = dict(
-    zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
-        "`'^~=u.\"rHvc",
-        strict=True,
-    )
-)
+_COMBINING = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+_ACCENTS = dict(zip(_COMBINING, "`'^~=u.\"rHvc", strict=True))
 
 
 def as_frame(table: Table) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Iterator
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -32,11 +32,12 @@ def gallery(boards: list[Board], max_pixels: float) -> dict[str, Any]:
     pixels = size = 0
     # Protocols take turns, so that each has its best and worst before any has a second view.
     turns = zip_longest(*(_by_interest(board) for board in boards if board.headline))
-    for board, rows in filter(None, chain.from_iterable(turns)):
+    for board, rows in islice(filter(None, chain.from_iterable(turns)), MAX_VIEWS):
         enough = pixels >= max_pixels and len(views) >= FEWEST_VIEWS
-        if enough or size >= MAX_BYTES or len(views) >= MAX_VIEWS:
+        if enough or size >= MAX_BYTES:
             break
-        view = load_view(board, rows, problems)
+        view = load_view(board, rows)
+        problems |= view.problems
         if not view.renders:
             continue
         entry = _entry(board, view)

@@ -29,9 +29,7 @@ class HeatMap:
     columns: list[str]
     panels: dict[str, dict[tuple[str, str], Tile]]
     """By method, then by row and column."""
-    note: str = (
-        "Darker is better. An outlined cell shows held-out views, and any other control views."
-    )
+    note: str = "Blue is better. Outlined cells are held-out views, and the others control views."
 
 
 def heat_maps(board: Board, metric: str) -> list[HeatMap]:

@@ -9,6 +9,7 @@ import jinja2
 
 from mappearance import __version__
 from mappearance.files import write_text
+from mappearance.progress import warn
 from mappearance.report import svg, wording
 from mappearance.report.boards import Board, make_boards
 from mappearance.report.colours import SMALL_TO_LARGE
@@ -19,7 +20,7 @@ from mappearance.scoring.metrics import METRICS
 if TYPE_CHECKING:
     from mappearance.runs.results import Results
 
-QUICK_PIXELS = 10e6  # about a second of reading renders
+QUICK_PIXELS = 12e6  # about a second of reading renders
 
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "assets"),
@@ -28,11 +29,11 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_templates.policies["json.dumps_kwargs"] = {}  # keys keep their order
 _templates.globals.update(draw=svg.draw, wording=wording, METRICS=METRICS)
 
 
-def write_page(results: "Results", path: str | Path, max_pixels: float = QUICK_PIXELS) -> list[str]:
-    """Returns what kept any picture off the page."""
+def write_page(results: "Results", path: str | Path, max_pixels: float = QUICK_PIXELS) -> None:
     boards = make_boards(results)
     bodies = [_body(board) for board in boards]
     pictures = gallery(boards, max_pixels)
@@ -59,7 +60,8 @@ def write_page(results: "Results", path: str | Path, max_pixels: float = QUICK_P
         version=__version__,
     )
     write_text(Path(path), page)
-    return pictures["problems"]
+    for problem in pictures["problems"]:
+        warn(problem)
 
 
 def _body(board: Board) -> str:

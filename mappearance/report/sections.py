@@ -18,43 +18,42 @@ class Item:
     metric: str = ""
     """The page shows it while this metric is chosen; without one, always."""
 
+    @property
+    def wide(self) -> bool:
+        if isinstance(self.exhibit, Table):
+            return len(self.exhibit.header) > 5 and self.exhibit.name != "coverage"
+        return isinstance(self.exhibit, HeatMap)
+
 
 def sections(board: Board) -> dict[str, list[Item]]:
     def always(*exhibits: Exhibit) -> list[Item]:
         return _items(exhibits, "")
 
-    def winner(metric: str) -> Sequence[Exhibit]:
-        return [
-            *charts.leads(board, metric),
-            *charts.ablation(board, metric),
-            tables.parts(board, metric),
-        ]
+    def by_metric(make: Callable[[Board, str], Sequence[Exhibit]]) -> list[Item]:
+        return [item for metric in board.metrics for item in _items(make(board, metric), metric)]
 
-    def failures(metric: str) -> Sequence[Exhibit]:
-        return [
-            *heat_maps(board, metric),
-            *charts.roles(board, metric),
-            *charts.distances(board, metric),
-            *(tables.conditions(board, metric, role) for role in board.roles),
-        ]
-
-    def each_metric(exhibits: Callable[[str], Sequence[Exhibit]]) -> list[Item]:
-        return [item for metric in board.metrics for item in _items(exhibits(metric), metric)]
-
+    headline, *others = (tables.scores(board, role) for role in board.roles)
     distributions = [c for metric in board.metrics for c in charts.distribution(board, metric)]
     return {
         "winner": [
-            *always(tables.scores(board, board.roles[0]), tables.gains(board), tables.leads(board)),
-            *always(tables.ablation(board), tables.seeds(board)),
-            *each_metric(winner),
+            *always(headline, tables.leads(board)),
+            *by_metric(charts.leads),
+            *always(tables.ablation(board)),
+            *by_metric(charts.ablation),
+            *always(tables.gains(board), tables.seeds(board)),
         ],
         "failures": [
-            *each_metric(failures),
-            *always(*(tables.scores(board, role) for role in board.roles[1:]), tables.drops(board)),
+            *by_metric(heat_maps),
+            *by_metric(charts.roles),
+            *always(tables.drops(board)),
+            *by_metric(charts.distances),
+            *by_metric(lambda _, m: [tables.conditions(board, m, role) for role in board.roles]),
+            *always(*others),
         ],
         "scenes": [
             *always(tables.costs(board), *distributions, *charts.correlation(board)),
-            *each_metric(lambda metric: charts.scene_labels(board, metric)),
+            *by_metric(charts.scene_labels),
+            *by_metric(lambda _, metric: [tables.parts(board, metric)]),
         ],
         "split": always(*charts.camera_maps(board), tables.coverage(board)),
     }

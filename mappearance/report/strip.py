@@ -22,10 +22,9 @@ FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
 
 def write_strip(board: Board, path: Path) -> None:
     """Nothing is written, and a warning says so, if the pictures can no longer be read."""
-    problems: dict[str, str] = {}
-    views = _typical_views(board, problems)
+    views = _typical_views(board)
     if not views or any(view.photograph is None for view in views):
-        warn(" ".join([f"{path.name} was not made.", *problems.values()]))
+        warn(f"{path.name} was not made: it needs both the scene and the renders.")
         return
     methods = [m for m in board.methods if any(m in view.renders for view in views)][:MAX_METHODS]
     photographs = [Image.fromarray(view.photograph) for view in views]
@@ -63,7 +62,7 @@ def write_strip(board: Board, path: Path) -> None:
         sheet.save(scratch, optimize=True)
 
 
-def _typical_views(board: Board, problems: dict[str, str]) -> list[View]:
+def _typical_views(board: Board) -> list[View]:
     """At the quartiles of the leading method's scores, so that none is picked for its looks."""
     rows, metric = first_seeds(board), board.metrics[0]
     rows = rows[rows["role"] == board.roles[0]].dropna(subset=metric)
@@ -73,4 +72,4 @@ def _typical_views(board: Board, problems: dict[str, str]) -> list[View]:
     chosen = leader.iloc[sorted({int(q * len(leader)) for q in QUANTILES if len(leader)})]
     by_view = rows.groupby(VIEW_KEY)
     keys = chosen[VIEW_KEY].itertuples(index=False, name=None)
-    return [load_view(board, by_view.get_group(key), problems) for key in keys]
+    return [load_view(board, by_view.get_group(key)) for key in keys]

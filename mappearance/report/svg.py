@@ -62,7 +62,8 @@ def draw(chart: Chart) -> Markup:
 
 def _marks(series: Series, x: Scale, y: Scale, thickness: float) -> str:
     def path(steps: list[str], width: float, style: str, colour: str = series.colour) -> str:
-        return f'<path class="{style}" stroke="{colour}" stroke-width="{width:.1f}" d="{"".join(steps)}"/>'
+        stroke = f'stroke="{colour}" stroke-width="{width:.1f}"'
+        return f'<path class="{style}" {stroke} d="{"".join(steps)}"/>'
 
     points = list(zip(x(series.x).tolist(), y(series.y).tolist(), strict=True))
     dots = [f"M{a} {b}h0" for a, b in points]  # a round cap on a line of no length

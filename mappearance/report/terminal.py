@@ -51,6 +51,7 @@ def _print_board(console: Console, board: Board, detailed: bool) -> None:
             _say(console, f"{METRICS[metric].title}: {'. '.join(wording.verdict(board, metric))}")
     console.print()
     notes = tables.footnotes(board, [row for table in shown for row in table.rows])
+    notes += [wording.LONE_SEED] if board.has_lone_seed else []
     _say(console, " ".join([f"{board.title}.", *notes]), "dim")
     _say_all(console, wording.remarks(board), "dim")
     _say_all(console, wording.faults(board), "yellow")

@@ -25,6 +25,8 @@ class View:
     photograph: np.ndarray | None
     mask: np.ndarray | None
     renders: dict[Method, Render]
+    problems: dict[str, str]
+    """Why `photographs` or `renders` are missing."""
 
 
 def first_seeds(board: Board) -> pd.DataFrame:
@@ -33,16 +35,18 @@ def first_seeds(board: Board) -> pd.DataFrame:
     return rows.drop_duplicates([*VIEW_KEY, *Method._fields]).sort_index()
 
 
-def load_view(board: Board, rows: pd.DataFrame, problems: dict[str, str]) -> View:
+def load_view(board: Board, rows: pd.DataFrame) -> View:
     """`rows` are of one view. What cannot be read is left out, and said in `problems`."""
     first = rows.iloc[0]
     folds = [fold for fold in board.folds if fold.record.key == tuple(first[VIEW_KEY[:3]])]
     photograph = mask = None
+    problems = {}
     for frozen in (fold.frozen for fold in folds):
         wanted = tuple(test for test in frozen.tests if test.query == first["query"])
         try:
             truth = replace(frozen, tests=wanted).truth()[first["query"]]
             photograph, mask = truth.pixels(), truth.mask()
+            problems.clear()
             break
         except UserError:
             problems["photographs"] = (
@@ -61,4 +65,4 @@ def load_view(board: Board, rows: pd.DataFrame, problems: dict[str, str]) -> Vie
                 f"Renders are left out: those of {job.label} are missing or have changed since "
                 "they were scored. The scores are not affected."
             )
-    return View(first, photograph, mask, renders)
+    return View(first, photograph, mask, renders, problems)

@@ -14,9 +14,10 @@ JOINT_POSES = (
     "Camera poses and feature tracks were solved jointly with the test images. Initial points "
     "were placed and coloured from training images only."
 )
+LONE_SEED = "With one seed, an interval leaves out how much training varies."
 SYNTHETIC = "Scores on a synthetic scene do not show how a method does on real photographs."
 ISOLATION = {
-    "sandboxed": "its process could read only the bundle and its own output",
+    "sandboxed": "it was given the bundle, and could not read the scene or other results",
     "process": "it ran in its own process and was given only the bundle, with no sandbox",
     "declared": "the renders were made elsewhere, so nothing checked that test images were unseen",
 }

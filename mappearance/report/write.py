@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mappearance.errors import UserError
 from mappearance.files import write_text
-from mappearance.progress import track, warn
+from mappearance.progress import track
 from mappearance.report import formats
 from mappearance.report.boards import Board, make_boards
 from mappearance.report.page import write_page
@@ -40,8 +40,7 @@ def write_report(runs: str | Path | Sequence[str | Path], out: str | Path) -> Re
 
 
 def write_files(results: Results, out: Path) -> None:
-    for problem in write_page(results, out / "report.html", max_pixels=math.inf):
-        warn(problem)
+    write_page(results, out / "report.html", max_pixels=math.inf)
     for name in ("per_image", "summary", "comparisons", "jobs"):
         write_csv(getattr(results, name), out / f"{name}.csv")
 

@@ -14,6 +14,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from mappearance.errors import UserError
 from mappearance.scoring.weights import trunk_file
+from mappearance.scoring.winograd import accelerate
 
 SMALLEST_SIDE = {"vgg": 16, "alex": 31}  # below it the last layer has no pixel
 
@@ -22,6 +23,8 @@ class Perceptual:
     def __init__(self, trunk: str, device: str) -> None:
         self.smallest_side = SMALLEST_SIDE[trunk]
         self.network = load_network(trunk).to(device, memory_format=torch.channels_last)
+        if trunk == "vgg" and device == "cpu":
+            accelerate(self.network.net)
 
     def __call__(
         self, truth: Tensor, valid: Tensor | None, renders: Sequence[Tensor]
@@ -44,7 +47,8 @@ class Perceptual:
 
     def _features(self, image: Tensor) -> list[Tensor]:
         layers = self.network.net(self.network.scaling_layer(2 * image - 1))
-        return [lpips.normalize_tensor(layer) for layer in layers]
+        # As `lpips.normalize_tensor`, without its two copies.
+        return [x.div_(torch.linalg.vector_norm(x, dim=1, keepdim=True) + 1e-10) for x in layers]
 
 
 def load_network(trunk: str) -> lpips.LPIPS:
