@@ -65,12 +65,9 @@ def _start(address: str, port: int, title: str) -> "viser.ViserServer":
     with contextlib.redirect_stdout(io.StringIO()):  # viser's banner
         server = PrivateServer(address, port, label=title, verbose=False)
     server.gui.configure_theme(
-        control_layout="fixed",
-        control_width="large",
-        dark_mode=True,
-        show_logo=False,
-        show_share_button=False,
+        control_width="large", dark_mode=True, show_logo=False, show_share_button=False
     )
+    server.gui.main_panel.dock_right()
     server.scene.configure_default_lights(enabled=False, cast_shadow=False)
     return server
 

@@ -125,7 +125,7 @@ class Almanac:
 
     def describe(self, metadata: Metadata) -> str:
         moment = time_of(metadata)
-        parts = [moment.isoformat(" ", "minutes")] if moment else []
+        parts = [f"{moment:%Y-%m-%d %H:%M} ({moment.tzname()})"] if moment else []
         for axis in (axis for axis in self.axes if axis in metadata):
             parts.append(metadata[axis] if axis in VALUES else f"{axis}={metadata[axis]}")
         if "sun_elevation" in metadata:
