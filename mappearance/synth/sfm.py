@@ -22,7 +22,8 @@ def write_model(images: Path, shots: list[Shot], size: tuple[int, int], out: Pat
         scratch = Path(folder)
         database, pairs = scratch / "features.db", scratch / "pairs.txt"
         _register(posed, database)
-        pycolmap.extract_features(database, images, device=pycolmap.Device.cpu)
+        names = [shot.name for shot in shots]
+        pycolmap.extract_features(database, images, names, device=pycolmap.Device.cpu)
         pairs.write_text("".join(f"{a} {b}\n" for a, b in neighbour_pairs(shots)))
         pycolmap.match_image_pairs(
             database,
