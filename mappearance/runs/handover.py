@@ -9,6 +9,7 @@ from PIL import Image
 
 from mappearance.bundle import Query
 from mappearance.errors import UserError
+from mappearance.faults import some
 
 MAX_FAULTS_NAMED = 40
 
@@ -53,10 +54,8 @@ def take_renders(name: str, source: Path, queries: Sequence[Query], out: Path) -
         f"{p.name!r} is no query" for p in sorted(source.glob("*.png")) if p.name not in wanted
     ]
     if faults:
-        more = len(faults) - MAX_FAULTS_NAMED
         raise UserError(
-            f"{name} did not leave the right renders: {'; '.join(faults[:MAX_FAULTS_NAMED])}"
-            f"{f'; and {more} more' if more > 0 else ''}. "
+            f"{name} did not leave the right renders: {some(faults, MAX_FAULTS_NAMED, '; ')}. "
             "Write one ordinary file QUERY.png for each query into {out}."
         )
     return hashes
