@@ -53,10 +53,12 @@ class FeatureDatabase:
         ) | {"hloc": [files.file_digest(path) for path in self.settings.hloc or ()]}
         images = {shot.name: files.digest([shot.digest, _lens_key(shot)]) for shot in self.shots}
         before = files.read_json(record, FORMAT) if record.exists() else {}
-        if before.get("method") != method or before["images"].items() - images.items():
+        known = before["images"] if before.get("method") == method else {}
+        if not known or any(known.get(name, now) != now for name, now in images.items()):
+            known = {}
             for path in record.parent.glob(f"{self.path.name}*"):
                 path.unlink()
-        files.write_json(record, {"format": FORMAT, "method": method, "images": images})
+        files.write_json(record, {"format": FORMAT, "method": method, "images": known | images})
         return files.digest([method, images])
 
     def _add_missing(self, database: pycolmap.Database) -> None:
@@ -146,7 +148,7 @@ class FeatureDatabase:
                 rig = pycolmap.Rig(rig_id=camera.camera_id)
                 rig.add_ref_sensor(camera.sensor_id)
                 subset.write_rig(rig, use_rig_id=True)
-            for image in source.read_all_images():
+            for image in map(source.read_image, self.ids):
                 subset.write_image(image, use_image_id=True)
                 frame = pycolmap.Frame(frame_id=image.image_id, rig_id=image.camera_id)
                 frame.add_data_id(image.data_id)

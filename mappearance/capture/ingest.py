@@ -146,15 +146,17 @@ class _Writer:
         for message in source.failed:
             self._fail(message)
         rows = self._rows(source, folder, exifs)
-        names = {row["image"] for row in rows}
-        self.rows = [row for row in self.rows if row["image"] not in names] + rows
+        # Rows left from a time when this source was in the scene; the user's globs stay.
+        stale = re.compile(rf"{re.escape(folder)}/[^*]+").fullmatch
+        self.rows = [row for row in self.rows if not stale(str(row["image"]))] + rows
         self.added += rows
         write_rows(self.scene, self.rows)
         self._record_unfit(source.path.name, folder, unfit)
+        seen = exifs.keys() | unfit.keys()
         read = {
             digest
             for digest, path in new.items()
-            if isinstance(source, Video) or written_name(path) in exifs
+            if isinstance(source, Video) or written_name(path) in seen
         }
         self.manifest.sources |= dict.fromkeys(read, folder)
         self.manifest.blurred[folder] = self.options.blur_people

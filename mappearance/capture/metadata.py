@@ -33,8 +33,7 @@ def read_rows(scene: Path) -> list[Row]:
         rows.append(dict(record))
         for column in record.keys() & NUMBERS:
             with suppress(ValueError):  # so that a minus sign is not quoted as a formula's
-                text = record[column]
-                rows[-1][column] = float(text.replace(",", ".") if sheet.decimal_comma else text)
+                rows[-1][column] = float(record[column].replace(",", "."))
     names = list_files(scene / "images")
     before = read_table(path, names, faults)
     faults.raise_errors()

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from mappearance.capture.fitting import level_similarity, robust_similarity, spread
 from mappearance.capture.shots import Shot, positions_of
 
+FLAT = (1, 1, 0)
 MIN_FIXES = 4
 MIN_SPREAD_M = 5.0
 """A track that is shorter or narrower than this is mostly the receiver's noise."""
@@ -40,29 +41,50 @@ class Poses:
 
 def stand_upright(model: pycolmap.Reconstruction, shots: Sequence[Shot]) -> bool:
     """Move the model. Returns whether GPS gave it a scale and a heading."""
-    names = [shot.name for shot in shots]
-    poses, gps = Poses.of(model, names), positions_of(shots)
+    move, in_metres = placement(Poses.of(model, [shot.name for shot in shots]), positions_of(shots))
+    model.transform(move)
+    return in_metres
+
+
+def placement(poses: Poses, gps: np.ndarray) -> tuple[pycolmap.Sim3d, bool]:
     located = poses.known & np.isfinite(gps[:, 0])
     full = located & np.isfinite(gps[:, 2])
-    if full.sum() >= MIN_FIXES and spread(gps[full])[1] >= MIN_SPREAD_M:
-        model.transform(robust_similarity(poses.centres[full], gps[full])[0])
-        return True
+    if _spread_out(gps[full], axis=1):
+        return robust_similarity(poses.centres[full], gps[full])[0], True
 
     # Along one street, or with no heights, GPS cannot say which way is up.
-    tilt = Rotation.align_vectors([0, 0, 1], _up(poses.rotations[poses.known]))[0].as_matrix()
-    model.transform(pycolmap.Sim3d(1, pycolmap.Rotation3d(tilt), np.zeros(3)))
-    if located.sum() < MIN_FIXES or spread(gps[located, :2])[0] < MIN_SPREAD_M:
-        return False
-    centres, flat = poses.centres @ tilt.T, (1, 1, 0)
-    move, _ = robust_similarity(
-        centres[located] * flat, np.nan_to_num(gps[located]) * flat, level_similarity
-    )
-    lifts = gps[:, 2] - move.scale * centres[:, 2]
-    if not np.isfinite(lifts).any():
-        lifts = -move.scale * centres[:, 2]
-    move.translation = np.append(move.translation[:2], np.nanmedian(lifts))
-    model.transform(move)
-    return True
+    up = _up(poses.rotations[poses.known])
+    centres, places = poses.centres[located], np.nan_to_num(gps[located]) * FLAT
+    if not _spread_out(places, axis=0):
+        return _tilt(up), False
+    move, error = _lay_on_map(centres, places, up)
+    if _spread_out(places, axis=1):
+        # Cameras that all look straight down say nothing of up, but their flight is level.
+        normal = robust_similarity(centres, places)[0].rotation.matrix()[2]
+        other_move, other_error = _lay_on_map(centres, places, normal)
+        move = other_move if other_error < error / 2 else move
+    heights = (move * poses.centres)[:, 2]
+    lifts = gps[:, 2] - heights
+    lift = np.nanmedian(lifts if np.isfinite(lifts).any() else -heights)
+    move.translation = np.add(move.translation, (0, 0, lift))
+    return move, True
+
+
+def _spread_out(places: np.ndarray, axis: int) -> bool:
+    return len(places) >= MIN_FIXES and bool(spread(places)[axis] >= MIN_SPREAD_M)
+
+
+def _tilt(up: np.ndarray) -> pycolmap.Sim3d:
+    rotation = Rotation.align_vectors([0, 0, 1], up)[0].as_matrix()
+    return pycolmap.Sim3d(1, pycolmap.Rotation3d(rotation), np.zeros(3))
+
+
+def _lay_on_map(
+    centres: np.ndarray, places: np.ndarray, up: np.ndarray
+) -> tuple[pycolmap.Sim3d, float]:
+    """The transform that keeps `up` up, and its median error on the map."""
+    move = robust_similarity(_tilt(up) * centres * FLAT, places, level_similarity)[0] * _tilt(up)
+    return move, float(np.median(np.linalg.norm(move * centres * FLAT - places, axis=1)))
 
 
 def _up(rotations: np.ndarray) -> np.ndarray:
