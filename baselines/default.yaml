@@ -1,1 +1,1 @@
-baselines: [splat-metadata, copy-nearest]
+baselines: [splat-relight, copy-nearest]

@@ -48,7 +48,7 @@ class SplatSettings(TrainingSettings):
     """The degree of the spherical harmonics of view-dependent colour."""
     ssim_share: float = Field(0.2, ge=0, le=1)
     """The share of 1 − SSIM in the loss; the rest is L1."""
-    coarse_share: float = Field(0.3, ge=0, le=1)
+    coarse_share: float = Field(0.2, ge=0, le=1)
     """The share of the steps, at the start, that train at half size."""
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from mappearance.kernels.viewpoint import Viewpoint
-from mappearance.methods.appearance.codes import Modulation
+from mappearance.methods.appearance.codes import Modulation, response
 from mappearance.methods.settings import AppearanceSettings
 
 _RINGS, _LOBES = 24, 40
@@ -40,7 +40,7 @@ class Sky(nn.Module):
         offsets = torch.addmm(self.kernels[:, 3:], self.kernels[:, :3], directions.T)
         weights = offsets.square_().clamp_(max=20).neg_().exp_()
         weights /= weights.sum(dim=0)
-        return (self.modulation(self.features, code)[:3] @ weights).sigmoid()
+        return response(self.modulation(self.features, code)[:3] @ weights - 0.7)
 
     def image(self, view: Viewpoint, code: Tensor) -> Tensor:
         device = self.kernels.device
@@ -50,6 +50,19 @@ class Sky(nn.Module):
         return _spread(_GRID[0], view.height, device).T @ (
             coarse @ _spread(_GRID[1], view.width, device)
         )
+
+
+def below_horizon(view: Viewpoint, up: Tensor) -> Tensor:
+    """Height × width: 1 where a ray points down by more than a few degrees, else 0."""
+    x, y, z = view.pose[:3, :3] @ up.float()
+    columns, rows = (
+        torch.arange(0.5, size, device=up.device) for size in (view.width, view.height)
+    )
+    camera = view.camera
+    rise = (x * (columns - camera.cx) / camera.fx + z) + (y * (rows - camera.cy) / camera.fy)[
+        :, None
+    ]
+    return rise.mul_(-20).sub_(0.5).clamp_(0, 1)
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,6 @@
 """The one training loop, for every representation and device."""
 
 import itertools
-import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -40,7 +39,7 @@ class Representation(nn.Module, ABC):
         self.bundle, self.settings, self.device = bundle, settings, device
         self.frame = Frame(bundle)
         self.appearance = load_appearance(bundle, settings.appearance)
-        self.codes = Codes(self.appearance.sessions, settings.appearance.code_size)
+        self.codes = Codes(bundle, self.appearance.sessions, settings.appearance.code_size)
         self.sky = Sky(settings.appearance, self.frame.up)
         self.views = [self.viewpoint(view.camera) for view in bundle.train]
 
@@ -126,11 +125,11 @@ class TrainedMethod:
             optimiser.step(model.rate_factor(step / steps))
             due = time.monotonic() - saved_at >= self.settings.checkpoint_seconds
             if due or step % _STEPS_BETWEEN_CHECKS == 0:
-                _stop_if_diverged(losses, step)
+                _stop_if_diverged(model, losses, step)
             if due and step + 1 < steps:
                 checkpoint.save(self.path, model.state_dict() | optimiser.state(), step + 1)
                 saved_at = time.monotonic()
-        _stop_if_diverged(losses, steps)
+        _stop_if_diverged(model, losses, steps)
         model.finish()
         checkpoint.save(self.path, model.state_dict(), steps)
 
@@ -148,9 +147,13 @@ def _shuffled(count: int, seed: int) -> Iterator[int]:
         yield from random.permutation(count).tolist()
 
 
-def _stop_if_diverged(losses: Tensor, step: int) -> None:
-    if not math.isfinite(losses.item()):
+def _stop_if_diverged(model: nn.Module, losses: Tensor, step: int) -> None:
+    # A splat that is not a number is culled, so the loss alone can look healthy.
+    sums = {"the loss": losses} | {name: t.sum().float() for name, t in model.state_dict().items()}
+    finite = torch.stack(list(sums.values())).isfinite().tolist()
+    if not all(finite):
+        culprit = list(sums)[finite.index(False)]
         raise UserError(
-            f"Training diverged: the loss was not a number by step {step}. Check the poses with "
+            f"Training diverged: {culprit} overflowed by step {step}. Check the poses with "
             "`mappear inspect`, or lower the rates with --set learning_rate=0.3."
         )

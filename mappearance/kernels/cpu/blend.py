@@ -15,7 +15,6 @@ from mappearance.kernels.cpu.lanes import (
     inline,
     load8,
     load64,
-    maximum,
     minimum,
     parallel,
     store,
@@ -28,21 +27,22 @@ from mappearance.kernels.cpu.project import CONIC_A, CONIC_B, CONIC_C, LOG_OPACI
 _PIXELS = TILE * TILE
 _CENTRES = np.array(np.divmod(np.arange(_PIXELS), TILE), np.float32) + 0.5  # rows, columns
 _LOG2_E = math.log2(math.e)
+_MIN_POWER, _MAX_POWER = math.log2(MIN_ALPHA), math.log2(MAX_ALPHA)
 
 
 @inline
-def _blend_one(records: Any, record: int, xs: Any, ys: Any, light: Any) -> Any:
+def _blend_one(records: Any, record: int, corner: Any, light: Any) -> Any:
     """A splat's alpha and weight, the light left behind it, and its exponent's slope in x and y.
 
     A pixel whose light is spent holds 0, and takes nothing from the splat that spent it.
     """
-    dx, dy = records[record, X] - xs, records[record, Y] - ys
-    slope_x = records[record, CONIC_A] * dx + records[record, CONIC_B] * dy
-    slope_y = records[record, CONIC_B] * dx + records[record, CONIC_C] * dy
-    falloff = maximum(dx * slope_x + dy * slope_y, 0.0)
+    dx = (records[record, X] - corner[0]) - load64(_CENTRES, (1, 0))
+    dy = (records[record, Y] - corner[1]) - load64(_CENTRES, (0, 0))
+    slope_x = records[record, CONIC_B] * dy + records[record, CONIC_A] * dx
+    slope_y = records[record, CONIC_C] * dy + records[record, CONIC_B] * dx
+    falloff = dx * slope_x + dy * slope_y
     power = records[record, LOG_OPACITY] * np.float32(_LOG2_E) - 0.5 * _LOG2_E * falloff
-    alpha = minimum(exp2(maximum(power, -16.0)), MAX_ALPHA)
-    alpha = where(alpha < MIN_ALPHA, 0.0, alpha)
+    alpha = where(power > _MIN_POWER, exp2(minimum(power, _MAX_POWER)), 0.0)
     weight = light * alpha
     lit = light - weight > MIN_TRANSMITTANCE
     return alpha, where(lit, weight, 0.0), where(lit, light - weight, 0.0), slope_x, slope_y
@@ -50,19 +50,29 @@ def _blend_one(records: Any, record: int, xs: Any, ys: Any, light: Any) -> Any:
 
 @inline
 def _tile_pixels(band: int, tile: int, width: int, height: int) -> Any:
-    xs, ys = load64(_CENTRES, (1, 0)) + tile * TILE, load64(_CENTRES, (0, 0)) + band * TILE
-    return xs, ys, where((xs < width) & (ys < height), 1.0, 0.0)
+    """The tile's corner, and the light that each pixel starts with: none outside the image."""
+    x, y = np.float32(tile * TILE), np.float32(band * TILE)
+    inside = (load64(_CENTRES, (1, 0)) < width - x) & (load64(_CENTRES, (0, 0)) < height - y)
+    return (x, y), where(inside, 1.0, 0.0)
+
+
+@inline
+def _scratch(channels: int) -> np.ndarray:
+    """A row of pixels for each channel, starting on a cache line."""
+    floats = np.zeros(channels * _PIXELS + 16, np.float32)
+    skip = -np.int64(floats.ctypes.data) % 64 // 4
+    return floats[skip : skip + channels * _PIXELS].reshape(channels, _PIXELS)
 
 
 @inline
 def _blend_tile(records: Any, listed: Any, band: int, tile: int, image: Any, sums: Any) -> None:
     channels, height, width = len(image) - 1, image.shape[1], image.shape[2]
-    xs, ys, light = _tile_pixels(band, tile, width, height)
+    corner, light = _tile_pixels(band, tile, width, height)
     cover = light * 0.0
     for channel in range(channels):
         store(sums, (channel, 0), cover)
     for record in listed:
-        _, weight, light, _, _ = _blend_one(records, record, xs, ys, light)
+        _, weight, light, _, _ = _blend_one(records, record, corner, light)
         cover += weight
         for channel in range(channels):
             colour = records[record, COLOUR + channel]
@@ -84,7 +94,7 @@ def blend(
     """The channels, then alpha."""
     image = np.empty((records.shape[1] - COLOUR + 1, height, width), np.float32)
     for thread in prange(threads):
-        sums = np.empty((len(image), _PIXELS), np.float32)
+        sums = _scratch(len(image))
         for band in range(thread, len(tile_starts), threads):
             for tile in range(tile_starts.shape[1] - 1):
                 listed = tile_records[tile_starts[band, tile] : tile_starts[band, tile + 1]]
@@ -113,14 +123,14 @@ def _backward_tile(
     pulls: Any,
 ) -> None:
     channels = len(image) - 1
-    xs, ys, light = _tile_pixels(band, tile, image.shape[2], image.shape[1])
+    corner, light = _tile_pixels(band, tile, image.shape[2], image.shape[1])
     # Front to back: what the splats behind add to the loss is the whole, less those passed.
     behind = light * 0.0
     for channel in range(channels + 1):
         value = _read_tile(image, channel, band, tile, pulls)
         behind += light * value * _read_tile(d_image, channel, band, tile, pulls)
     for record in listed:
-        alpha, weight, light, slope_x, slope_y = _blend_one(records, record, xs, ys, light)
+        alpha, weight, light, slope_x, slope_y = _blend_one(records, record, corner, light)
         worth = load64(pulls, (channels, 0))
         for channel in range(channels):
             pull = load64(pulls, (channel, 0))
@@ -128,7 +138,7 @@ def _backward_tile(
             d_records[record, ROWS + channel] += total(weight * pull)
         behind -= weight * worth
         d_log_alpha = weight * worth - behind * alpha / (1.0 - alpha)
-        d_log_alpha = where((weight > 0.0) & (alpha < MAX_ALPHA), d_log_alpha, 0.0)
+        d_log_alpha = where((weight > 0.0) & (alpha < MAX_ALPHA - 2e-7), d_log_alpha, 0.0)
         d_x, d_y = d_log_alpha * slope_x, d_log_alpha * slope_y
         sums = totals(
             (
@@ -163,7 +173,7 @@ def blend_backward(
     """For each record, the gradient of its place on screen and then of its colours."""
     d_records = np.empty((len(records), ROWS + len(image) - 1), np.float32)
     for thread in prange(threads):
-        pulls = np.zeros((len(image), _PIXELS), np.float32)
+        pulls = _scratch(len(image))
         for band in range(thread, len(tile_starts), threads):
             d_records[band_starts[band] : band_starts[band + 1]].fill(0)
             for tile in range(tile_starts.shape[1] - 1):

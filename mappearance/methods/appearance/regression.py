@@ -12,7 +12,7 @@ from mappearance.methods.appearance.base import Appearance
 from mappearance.methods.settings import AppearanceSettings
 
 _RIDGE = 0.1
-_MOMENT_SECONDS = 1800
+_MOMENT_SECONDS, _FRAME_SECONDS = 1800, 20
 
 
 class FromMetadata(Appearance):
@@ -42,6 +42,13 @@ class FromMetadata(Appearance):
     def effects(self) -> list[tuple[inputs.Input, float]]:
         """Each input, and how large an effect it is expected to have."""
         effects = [(read, 1.0) for read in self.labels.values()]
+        if height := self.labels.get("elevation"):
+            # Ground and air see other things, so each condition meters differently from them.
+            effects += [
+                (inputs.product(height, read), 0.5)
+                for read in self.labels.values()
+                if read is not height
+            ]
         if self.uses("time_of_year"):
             effects.append((inputs.time_of_year, 0.1 if "season" in self.labels else 0.7))
         if self.uses("clock"):
@@ -69,9 +76,12 @@ class FromMetadata(Appearance):
         gaps = (self.times - inputs.seconds(metadata)) / _MOMENT_SECONDS
         if np.isnan(gaps).all():
             closeness = (self.cells.matrix == self.cells.row(metadata)).all(axis=1).astype(float)
-        else:
-            closeness = np.exp(-np.square(np.nan_to_num(gaps, nan=100)))
-        return closeness / max(closeness.sum(), 1)
+            return closeness / max(closeness.sum(), 1)
+        gaps = np.nan_to_num(gaps, nan=np.inf)
+        closeness = np.exp(-np.square(gaps))
+        # Within the moment the nearest frames count most: they share the camera's settings.
+        sharpened = closeness / (1 + np.square(gaps * _MOMENT_SECONDS / _FRAME_SECONDS))
+        return min(closeness.sum(), 1) * sharpened / max(sharpened.sum(), 1e-300)
 
     def fallbacks_for(self, metadata: Metadata) -> list[str]:
         lines = [

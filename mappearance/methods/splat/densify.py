@@ -11,10 +11,9 @@ from mappearance.methods.splat.tables import SplatTables, spatial_order
 
 _ROUNDS = 30
 _LAST = 0.75  # of the steps; the rest only refine
-_FULL_AT = 0.6
+_FULL_AT = 0.4
 _MOST_GROWTH = 0.35
 _FAINT = 0.02
-_FADE = 0.1
 _FEWEST_STEPS = 8
 
 
@@ -43,7 +42,7 @@ class Densifier:
         opacity = torch.where(views > 0, opacity / views, splats["opacity_logits"][0].sigmoid())
         alive = max(int((opacity > _FAINT).sum()), BLOCK)
         kept = opacity.argsort(descending=True, stable=True)[:alive]
-        need = (pull / (views + 1))[kept]
+        need = (pull / (views + 1).sqrt())[kept]
         count = self._target(alive, step)
         parents = kept[need.argsort(descending=True, stable=True)[: max(count - alive, 0)]]
         offsets = self._shrink(parents)
@@ -53,7 +52,6 @@ class Densifier:
         order = spatial_order(means)
         splats.keep(columns[order])
         splats["means"].copy_(means[:, order])
-        splats["opacity_logits"].sub_(_FADE)  # what no picture holds up, goes
         splats["evidence"].zero_()
 
     def _target(self, alive: int, step: int) -> int:
@@ -69,9 +67,7 @@ class Densifier:
         longest = torch.zeros_like(log_scales).scatter_(0, log_scales.argmax(0, keepdim=True), 1)
         offsets = rotate(splats["quats"][:, parents], 0.8 * longest * log_scales.exp())
         splats["means"][:, parents] += offsets
-        splats["log_scales"][:, parents] += longest * math.log(0.6) + (1 - longest) * math.log(0.9)
-        opacities = splats["opacity_logits"][:, parents].sigmoid()
-        splats["opacity_logits"][:, parents] = (0.85 * opacities).logit(1e-6)
+        splats["log_scales"][:, parents] += longest * math.log(0.6) + (1 - longest) * math.log(0.85)
         return offsets
 
 

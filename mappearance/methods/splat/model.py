@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,11 +12,12 @@ from mappearance.bundle import Bundle, Metadata
 from mappearance.camera import Camera
 from mappearance.kernels.loss import photometric_loss
 from mappearance.kernels.rasteriser import Gaussians, Raster, rasterise
-from mappearance.kernels.selection import Selection, select
+from mappearance.kernels.selection import Everything, Selection, select
 from mappearance.kernels.viewpoint import Viewpoint
 from mappearance.methods import harmonics
 from mappearance.methods.photographs import Photograph
 from mappearance.methods.settings import SplatSettings
+from mappearance.methods.sky import below_horizon
 from mappearance.methods.splat.densify import Densifier
 from mappearance.methods.splat.relight import PhysicalShading
 from mappearance.methods.splat.shading import CodedShading, Occasion
@@ -23,10 +25,21 @@ from mappearance.methods.splat.start import starting_splats
 from mappearance.methods.splat.tables import SplatTables
 from mappearance.methods.trainer import Representation, TrainedMethod
 
-_RATES = {"means": 2e-3, "quats": 4e-3, "log_scales": 0.015, "opacity_logits": 0.05}
+_RATES = {"means": 4e-3, "quats": 0.01, "log_scales": 0.025, "opacity_logits": 0.07}
 _HARMONICS_RATE = 2e-3
+_GROUND = 0.05
 _MEANS_DECAY = 0.02
 _SMALLEST_HALVED = 96  # pixels on the short side
+
+
+class Picture(NamedTuple):
+    """An image, and what a training step needs to know of its making."""
+
+    image: Tensor
+    raster: Raster
+    selection: Selection
+    splats: dict[str, Tensor]
+    opacities: Tensor
 
 
 class SplatModel(Representation):
@@ -52,20 +65,25 @@ class SplatModel(Representation):
     def occasion(self, metadata: Metadata) -> Occasion:
         return Occasion(self.code_for(metadata), metadata)
 
+    def training_occasion(self, view: int) -> tuple[Occasion, Tensor]:
+        """A training view's appearance, and the penalty on its code."""
+        code, penalty = self.codes.of_view(view)
+        return Occasion(code, self.bundle.train[view].metadata, view), penalty
+
+    def geometry(self, occasion: Occasion) -> Gaussians:
+        splats = self.splats.fetch(Everything())
+        return _gaussians(splats, self.shading.surface(splats, occasion)[1])
+
     def shaded(
         self, splats: Mapping[str, Tensor], selection: Selection, occasion: Occasion
     ) -> tuple[Gaussians, Tensor]:
         colours, opacities = self.shading(splats, occasion, self, selection)
-        return Gaussians(
-            splats["means"], splats["quats"], splats["log_scales"].exp(), opacities
-        ), colours
+        return _gaussians(splats, opacities), colours
 
     def draw(self, camera: Camera, metadata: Metadata) -> Tensor:
-        return self.picture(self.viewpoint(camera), self.occasion(metadata))[0]
+        return self.picture(self.viewpoint(camera), self.occasion(metadata)).image
 
-    def picture(
-        self, view: Viewpoint, occasion: Occasion
-    ) -> tuple[Tensor, Raster, Selection, dict[str, Tensor], Gaussians]:
+    def picture(self, view: Viewpoint, occasion: Occasion) -> Picture:
         selection = select(self.splats["means"], self.splats["log_scales"], view)
         splats = self.splats.fetch(selection)
         gaussians, colours = self.shaded(splats, selection, occasion)
@@ -75,7 +93,7 @@ class SplatModel(Representation):
             colours = torch.addcmul(colours, colours, sheen).relu()
         raster = rasterise(gaussians, colours, view)
         image = torch.addcmul(raster.image, 1 - raster.alpha, self.sky.image(view, occasion.code))
-        return image, raster, selection, splats, gaussians
+        return Picture(image, raster, selection, splats, gaussians.opacities.detach())
 
     def learn(self, photographs: Sequence[Photograph], step: int, seed: int) -> Tensor:
         (index, pixels, mask), progress = photographs[0], step / self.settings.steps
@@ -86,21 +104,20 @@ class SplatModel(Representation):
             mask = (
                 mask if mask is None else torch.nn.functional.avg_pool2d(mask[None].float(), 2) == 1
             )
-        code, penalty = self.codes.of_view(index)
-        occasion = Occasion(code, self.bundle.train[index].metadata, index)
-        image, raster, selection, splats, gaussians = self.picture(view, occasion)
+        occasion, penalty = self.training_occasion(index)
+        image, raster, selection, splats, opacities = self.picture(view, occasion)
         if mask is not None:
             image, target = image * mask, target * mask
         loss = photometric_loss(image, target, self.settings.ssim_share) + penalty
+        # The sky could paint plain ground from one side, and would leave nothing to light or shade.
+        loss = loss + _GROUND * (below_horizon(view, self.frame.up) * (1 - raster.alpha)).mean()
         loss.backward()
 
         factors = defaultdict(lambda: self.rate_factor(progress))
         factors["means"] = self.settings.learning_rate * _MEANS_DECAY**progress
         self.splats.update(selection, splats, factors)
         if self.densifier.active(step):
-            self.densifier.observe(
-                selection, raster.screen_gradient(), gaussians.opacities.detach()
-            )
+            self.densifier.observe(selection, raster.screen_gradient(), opacities)
             self.densifier.refine(step)
         return loss
 
@@ -109,6 +126,10 @@ class SplatModel(Representation):
 
     def notes(self) -> list[str]:
         return self.shading.notes()
+
+
+def _gaussians(splats: Mapping[str, Tensor], opacities: Tensor) -> Gaussians:
+    return Gaussians(splats["means"], splats["quats"], splats["log_scales"].exp(), opacities)
 
 
 def _halved(camera: Camera) -> Camera:

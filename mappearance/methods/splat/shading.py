@@ -42,11 +42,15 @@ class CodedShading(nn.Module):
         self, splats: Mapping[str, Tensor], occasion: Occasion, model: Any, selection: Selection
     ) -> tuple[Tensor, Tensor]:
         """sRGB (3 × N) and opacity (N)."""
-        logits, opacities = self.modulated(splats, occasion.code)
+        logits, opacities = self.surface(splats, occasion)
         return response(logits), opacities
 
-    def modulated(self, splats: Mapping[str, Tensor], code: Tensor) -> tuple[Tensor, Tensor]:
-        logits = self.modulation(splats["features"], code)
+    def surface_code(self, occasion: Occasion) -> Tensor:
+        return occasion.code
+
+    def surface(self, splats: Mapping[str, Tensor], occasion: Occasion) -> tuple[Tensor, Tensor]:
+        """Log colour (3 × N) and opacity (N)."""
+        logits = self.modulation(splats["features"], self.surface_code(occasion))
         logits, opacity_logits = self.modulation.apply_opacity(logits, splats["opacity_logits"])
         return logits, opacity_logits.sigmoid().squeeze(0)
 
