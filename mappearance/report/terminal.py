@@ -46,10 +46,10 @@ def _print_board(console: Console, board: Board, detailed: bool) -> None:
     for table in shown:
         _print_table(console, table)
     console.print()
-    for metric in board.metrics:
-        if len(board.ranked(metric)) > 1:
+    if contested := [metric for metric in board.metrics if len(board.ranked(metric)) > 1]:
+        for metric in contested:
             _say(console, f"{METRICS[metric].title}: {'. '.join(wording.verdict(board, metric))}")
-    console.print()
+        console.print()
     notes = tables.footnotes(board, [row for table in shown for row in table.rows])
     notes += [wording.LONE_SEED] if board.has_lone_seed else []
     _say(console, " ".join([f"{board.title}.", *notes]), "dim")

@@ -41,7 +41,7 @@ def coverage(summary, truth):
 
 
 @pytest.mark.parametrize("correlation", [0, 0.5, 0.85])
-@pytest.mark.parametrize(("sessions", "frames"), [(1, 24), (1, 60), (2, 24), (10, 8)])
+@pytest.mark.parametrize(("sessions", "frames"), [(1, 8), (1, 24), (1, 60), (2, 24), (10, 8)])
 def test_intervals_cover_the_truth(sessions, frames, correlation):
     scores, levels = simulate(np.random.default_rng(0), sessions, frames, correlation)
     summary = summarise(per_image(scores).sample(frac=1, random_state=0), [])
