@@ -41,7 +41,7 @@ class Protocol(Config):
     description: str = ""
     holdout: str = ""
     """One fold, as an expression."""
-    folds: dict[str, str] = {}
+    folds: dict[str, str] = pydantic.Field(default={})
     """Several folds: each one's name and expression."""
     each: Names = ()
     """A fold for each value of an axis, or for each combination of the values of several."""

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pandas as pd
 
-from mappearance.conditions.labels import VALUES, MAIN_AXES, UNKNOWN, canonical
+from mappearance.conditions.labels import MAIN_AXES, UNKNOWN, VALUES, canonical
 from mappearance.errors import UserError
 from mappearance.faults import some
 from mappearance.protocol.definition import axis_key, did_you_mean, shipped_protocols

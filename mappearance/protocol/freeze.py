@@ -85,6 +85,8 @@ def freeze(
 
 
 def _sizing(protocol: Protocol, sizing: Sizing) -> Sizing:
+    if sizing.downscale is not None and sizing.downscale < 1:
+        raise UserError("--downscale must be 1 or more.")
     if protocol.downscale and sizing.downscale not in (None, protocol.downscale):
         raise UserError(
             f"The protocol {protocol.name} is defined at factor {protocol.downscale}. "

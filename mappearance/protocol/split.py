@@ -190,7 +190,8 @@ def _hold_out(
         share = "every image" if heldout[posed].all() else f"{heldout[posed].sum()} images"
         raise NotInScene(
             f"{name} matches {share} of {scene.name}{unused}, which leaves nothing to train on. "
-            "Hold out less, or try --holdout dl3dv."
+            "Hold out less"
+            + (", or write a protocol with `keep_sessions: true`." if rest and closed else ".")
         )
     if protocol.validation:
         roles = validate_holdout(views, roles, clauses, protocol.keep_sessions)
