@@ -150,6 +150,8 @@ class Run:
             _remove_partial_files(folder / job.folder for job, _ in todo)
             bundle = self.records[folder].fingerprints["bundle"]
             tasks += [Task(folder, job, spec, bundle, self.top) for job, spec in todo]
+        for fault in plan.folds[0].scene.faults if tasks and len(plan.scenes) == 1 else ():
+            warn(fault)  # now, while stopping costs nothing
         note(f"{len(tasks)} of {len(folders) * len(jobs)} jobs to run in {self.out}")
         return tasks
 
@@ -180,7 +182,13 @@ class Run:
 
     def add_fold(self, frozen: FrozenSplit, metrics: Sequence[str]) -> None:
         folder, record = frozen.folder, describe(frozen, metrics)
-        check_comparable(self.records | {folder: record})
+        # The folds held agree with each other, so one of each degree of kinship speaks for all.
+        kin = {
+            (held.scene == record.scene, held.key == record.key): (at, held)
+            for at, held in self.records.items()
+            if held.protocol == record.protocol
+        }
+        check_comparable(dict([*kin.values(), (folder / "split.json", record)]))
         if folder in self.records:
             self.records[folder].fingerprints = record.fingerprints  # the bundle may be new
         self._write(folder, self.records.setdefault(folder, record))
@@ -191,25 +199,26 @@ class Run:
         return recorded is not None and recorded.status == "pending" and bool(recorded.renders)
 
     def forget_stale(self, jobs: Sequence[Job]) -> None:
-        """Drop what `check_jobs` let these jobs replace, and unscored jobs that left nothing."""
+        """Drop what `check_jobs` let these jobs replace, and jobs that have nothing to show."""
         wanted = {job.method: job for job in jobs}
         for folder, record in self.records.items():
             for old in list(record.jobs):
                 replaced = old.method in wanted and old.changes_in(wanted[old.method])
                 if replaced and (folder / old.folder).exists():
                     shutil.rmtree(folder / old.folder)
-                if replaced or not (old.status == "scored" or (folder / old.folder).exists()):
+                work = scores_path(folder, old) if old.status == "scored" else folder / old.folder
+                if replaced or not work.exists():
                     record.jobs.remove(old)
             self._write(folder, record)
 
     def donor(self, task: Task) -> tuple[Path, Job] | None:
         """A finished checkpoint that this task can render from, and the job that trained it."""
         for folder, record in self.records.items():
-            for job in record.jobs:
-                training = record.fingerprints["bundle"], job.training_key, job.seed
+            for job in record.jobs if record.fingerprints["bundle"] == task.bundle else ():
                 path = folder / job.folder / CHECKPOINT
                 is_other = (folder, job.key) != (task.folder, task.job.key)
-                if training == task.training and is_other and job.renders and path.is_file():
+                is_alike = (task.bundle, job.training_key, job.seed) == task.training
+                if is_alike and is_other and job.renders and path.is_file():
                     return path, job
         return None
 
@@ -219,8 +228,9 @@ class Run:
         self._write(folder, record)
 
     def fail(self, folder: Path, job: Job, error: BaseException) -> None:
-        warn(f"{job.label} failed on {self.records[folder].label}: {error}")
-        self.update(folder, job.model_copy(update={"status": "failed", "error": str(error)}))
+        cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+        warn(f"{job.label} failed on {self.records[folder].label}: {cause}")
+        self.update(folder, job.model_copy(update={"status": "failed", "error": cause}))
 
     def announce(self, task: Task) -> None:
         note(f"Running {task.job.label} on {self.records[task.folder].label}")

@@ -67,8 +67,9 @@ class Fold:
             for key, scores in self.scores.items()
             for query, values in scores.metrics.items()
         ]
-        table = pd.DataFrame(rows, columns=[*FOLD_KEY, *JOB_KEY, "query", *metrics])
-        table = table.astype({"query": str, "seed": int} | dict.fromkeys(metrics, float))
+        types: dict[str, type] = dict.fromkeys([*FOLD_KEY, *JOB_KEY, "query"], str)
+        types |= {"seed": int} | dict.fromkeys(metrics, float)
+        table = pd.DataFrame(rows, columns=list(types)).astype(types)
         views = self.split.drop(columns=["reason", "x", "y", "z"])
         table = table.merge(views, on="query").sort_values([*JOB_KEY, "image"], ignore_index=True)
         return _in_order(table, self.record.axes, metrics)

@@ -2,13 +2,14 @@
 
 import os
 import queue
+import re
+import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
-from unittest.mock import patch
 
 from mappearance.errors import UserError
 from mappearance.kernels.devices import DEVICES
@@ -82,8 +83,14 @@ def local_workers(
             free.put(slot)
 
     # Progress bars of several processes would draw over one another. rich reads this variable.
-    with patch.dict(os.environ, {"TTY_COMPATIBLE": "0"} if slots[1:] else {}):
+    quiet = len(slots) > 1 and "TTY_COMPATIBLE" not in os.environ
+    if quiet:
+        os.environ["TTY_COMPATIBLE"] = "0"
+    try:
         yield Workers(lambda step: _in_background(in_slot, step), lambda: len(slots))
+    finally:
+        if quiet:
+            del os.environ["TTY_COMPATIBLE"]
 
 
 def _on_ray(step: Step, slot: Slot) -> tuple[Any, UserError | None]:
@@ -104,10 +111,12 @@ def ray_workers(address: str, device: str, jobs: int, threads: int | None) -> It
         raise UserError(f"--device takes {', '.join(DEVICES)}, not {device!r}.")
     was_connected = ray.is_initialized()
     try:
+        if head := re.fullmatch(r"([\w.-]+):(\d+)", address):  # Ray would retry for minutes
+            socket.create_connection((head[1], int(head[2])), timeout=20).close()
         ray.init(address, ignore_reinit_error=True, logging_level="WARNING")
     except (OSError, ValueError, RuntimeError) as error:
         raise UserError(
-            f"Cannot reach a Ray cluster at {address}: {error} Check `ray status`."
+            f"Cannot reach a Ray cluster at {address}: {error}. Check `ray status`."
         ) from error
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
