@@ -68,7 +68,7 @@ def as_latex(table: Table) -> str:
         rows = table.rows[start : start + ROWS_PER_FLOAT]
         lines += [
             r"\begin{table}[htbp]",
-            r"\centering\small\setlength{\tabcolsep}{4pt}",
+            r"\centering\small\setlength{\tabcolsep}{4pt}\setlength{\belowcaptionskip}{6pt}",
             rf"\caption{{{'(Continued.) ' if start else ''}{caption}}}",
             rf"\begin{{tabular}}{{{sides}}}",
             r"\toprule",
@@ -86,7 +86,7 @@ def latex_text(text: str) -> str:
     """Plain ASCII that pdfLaTeX's default fonts can set; any other letter becomes its code."""
 
     def letter(character: str) -> str:
-        base, *marks = unicodedata.normalize("NFD", character)
+        base, *marks = list(unicodedata.normalize("NFD", character))
         if character in _LATEX or character.isascii():
             return _LATEX.get(character, character)
         if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:

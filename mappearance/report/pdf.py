@@ -3,6 +3,7 @@
 import textwrap
 import warnings
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -15,7 +16,7 @@ from mappearance.report.heat import HeatMap
 from mappearance.report.wording import printable
 
 WIDTH = 5.5  # inches: the text of a one-column paper
-STYLE = {
+STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a label is a dollar
     "text.usetex": False,
     "pdf.fonttype": 42,  # conferences refuse Type 3 fonts
@@ -25,6 +26,11 @@ STYLE = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "grid.color": "#e5e7eb",
+}
+MARKS: dict[str, dict[str, Any]] = {
+    "dots": {"linestyle": "", "marker": "o", "markersize": 3, "mew": 0, "alpha": 0.6},
+    "points": {"linestyle": "", "marker": "o", "markersize": 4},
+    "line": {"linewidth": 1.3},
 }
 
 
@@ -49,12 +55,7 @@ def _chart(chart: Chart) -> Figure:
         if series.style == "bars":
             handle = axes.barh(series.y, series.x, 0.62 / len(chart.series), color=series.colour)[0]
         else:
-            style = {
-                "dots": {"linestyle": "", "marker": "o", "markersize": 3, "mew": 0, "alpha": 0.6},
-                "points": {"linestyle": "", "marker": "o", "markersize": 4},
-                "line": {"linewidth": 1.3},
-            }[series.style]
-            (handle,) = axes.plot(series.x, series.y, color=series.colour, **style)
+            (handle,) = axes.plot(series.x, series.y, color=series.colour, **MARKS[series.style])
         if len(series.intervals):
             colour = INK if series.style == "bars" else series.colour
             axes.hlines(series.y, *series.intervals.T, color=colour, linewidth=1.2)

@@ -6,6 +6,7 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from mappearance.conditions.labels import VALUES
 from mappearance.files import atomic
 from mappearance.progress import warn
 from mappearance.report.boards import ROLES, Board, Method
@@ -14,7 +15,7 @@ from mappearance.report.views import VIEW_KEY, View, first_seeds, load_view
 from mappearance.report.wording import number, printable, unit
 from mappearance.scoring.metrics import METRICS
 
-QUANTILES = (0.25, 0.5, 0.75)
+QUARTILES = (0.25, 0.5, 0.75)
 MAX_METHODS = 8
 GAP, LINE, FONT_SIZE = 4, 28, 15
 FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
@@ -23,11 +24,11 @@ FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
 def write_strip(board: Board, path: Path) -> None:
     """Nothing is written, and a warning says so, if the pictures can no longer be read."""
     views = _typical_views(board)
-    if not views or any(view.photograph is None for view in views):
+    photographs = [Image.fromarray(v.photograph) for v in views if v.photograph is not None]
+    if not views or len(photographs) < len(views):
         warn(f"{path.name} was not made: it needs both the scene and the renders.")
         return
     methods = [m for m in board.methods if any(m in view.renders for view in views)][:MAX_METHODS]
-    photographs = [Image.fromarray(view.photograph) for view in views]
     width = int(np.clip(photographs[0].width, 256, 480))
     height = round(width * photographs[0].height / photographs[0].width)
     size = (len(methods) + 1) * (width + GAP) + GAP, len(views) * (height + GAP) + 2 * LINE
@@ -63,13 +64,15 @@ def write_strip(board: Board, path: Path) -> None:
 
 
 def _typical_views(board: Board) -> list[View]:
-    """At the quartiles of the leading method's scores, so that none is picked for its looks."""
+    """The leading method's median at each elevation, or its quartiles: none is picked for looks."""
     rows, metric = first_seeds(board), board.metrics[0]
     rows = rows[rows["role"] == board.roles[0]].dropna(subset=metric)
     scores = dict(iter(rows.groupby(list(Method._fields))))
     leader = next((scores[method] for method in board.methods if method in scores), rows)
     leader = leader.sort_values(metric, ascending=METRICS[metric].sign < 0, kind="stable")
-    chosen = leader.iloc[sorted({int(q * len(leader)) for q in QUANTILES if len(leader)})]
-    by_view = rows.groupby(VIEW_KEY)
-    keys = chosen[VIEW_KEY].itertuples(index=False, name=None)
-    return [load_view(board, by_view.get_group(key)) for key in keys]
+    levels = [leader[leader["elevation"] == level] for level in VALUES["elevation"]]
+    picks = [(level, 0.5) for level in levels]
+    if any(level.empty for level in levels):
+        picks = [(leader, quantile) for quantile in QUARTILES if len(leader)]
+    keys = dict.fromkeys(tuple(part[VIEW_KEY].iloc[int(q * len(part))]) for part, q in picks)
+    return [load_view(board, rows.groupby(VIEW_KEY).get_group(key)) for key in keys]

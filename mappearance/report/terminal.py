@@ -63,7 +63,7 @@ def _print_table(console: Console, table: Table) -> None:
     columns = [_texts([row[index] for row in rows]) for index in range(len(table.header))]
     # A long name wraps, rather than squeeze the numbers.
     widths = [
-        min(max(map(len, [title, *texts])), max(console.width // 4, 16)) + GAP
+        min(max(len(title), *map(len, texts)), max(console.width // 4, 16)) + GAP
         for title, texts in zip(table.header, columns, strict=True)
     ]
     labels = list(range(table.labels))

@@ -40,7 +40,7 @@ def load_view(board: Board, rows: pd.DataFrame) -> View:
     first = rows.iloc[0]
     folds = [fold for fold in board.folds if fold.record.key == tuple(first[VIEW_KEY[:3]])]
     photograph = mask = None
-    problems = {}
+    problems: dict[str, str] = {}
     for frozen in (fold.frozen for fold in folds):
         wanted = tuple(test for test in frozen.tests if test.query == first["query"])
         try:

@@ -34,7 +34,7 @@ class Perceptual:
         targets = self._features(truth)
         kept = torch.ones_like(truth[0, :1]) if valid is None else valid[None].float()
         # A feature counts by the share of its pixels that the mask keeps.
-        shares = [adaptive_avg_pool2d(kept, target.shape[2:]) for target in targets]
+        shares = [adaptive_avg_pool2d(kept, (x.shape[2], x.shape[3])) for x in targets]
 
         def distance(render: Tensor) -> float:
             layers = zip(self.network.lins, self._features(render), targets, shares, strict=True)

@@ -47,6 +47,7 @@ class Winograd(nn.Module):
 
     def __init__(self, convolution: nn.Conv2d) -> None:
         super().__init__()
+        assert convolution.bias is not None
         self.bias = convolution.bias
         weight = convolution.weight.detach().permute(2, 3, 0, 1)
         self.filters = (_FILTER @ weight.reshape(9, -1)).view(36, *weight.shape[2:])

@@ -85,6 +85,7 @@ def test_latex_text_is_ascii_with_balanced_braces(text):
 def test_the_strip_shows_the_median_photograph_beside_each_method(written):
     results, out = written
     leader = results.per_image.query("baseline == 'splat-metadata' and role == 'heldout'")
+    leader = leader[leader["elevation"] == "low"]
     median = leader.sort_values("psnr", ascending=False)["query"].iloc[len(leader) // 2]
     with Image.open(out / "comparison.png") as strip:
         assert strip.width == 4 * 260 + 4
