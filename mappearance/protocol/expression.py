@@ -194,7 +194,8 @@ def _bare_terms(part: str, images: pd.DataFrame) -> list[Term]:
         found = [axis for axis in MAIN_AXES if spelt[axis] in vocabulary[axis].keys() - {UNKNOWN}]
         return [Term(axis, "=", vocabulary[axis][spelt[axis]]) for axis in found]
 
-    words, terms = [word.strip() for word in part.split("-")], []
+    words = [word.strip() for word in part.split("-")]
+    terms: list[Term] = []
     most_words = max(value.count("-") for values in vocabulary.values() for value in values) + 1
     start = 0
     while start < len(words):

@@ -134,7 +134,8 @@ def _earlier(out: Path, new: SplitRecord) -> SplitRecord | None:
             "protocol": (record.protocol.fingerprint, record.fold),
             "image size": record.downscale or (record.max_side,),
             "images, roles, cameras or conditions": record.table_digest,
-        } | (pixels if old.tests and new.tests else {})
+            **(pixels if old.tests and new.tests else {}),
+        }
 
     for aspect, value in aspects(old).items():
         if value != aspects(new)[aspect]:

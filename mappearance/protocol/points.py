@@ -45,7 +45,7 @@ def training_sightings(tracks: Tracks, photos: Sequence[Photo]) -> Sightings:
     for photo, rows in zip(photos, _rows_by_view(sightings.view, len(photos)), strict=True):
         if len(rows):
             xy[rows] = rays(photo.lens, sightings.xy[rows])
-    return Sightings(sightings.point, sightings.view, xy)[np.isfinite(xy).all(axis=1)]
+    return Sightings(sightings.point, sightings.view, xy)[np.isfinite(xy.sum(axis=1))]
 
 
 def tolerance(width: int, height: int, focal: float) -> float:
