@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from mappearance.methods.trainer import TrainedMethod
 
 _ROLES = ("heldout", "control", "train")
-_APPEARANCES_BEST_FIRST = ("metadata", "relight", "timestamp", "nearest", "mean", "none")
+_APPEARANCES_BEST_FIRST = ("relight", "metadata", "timestamp", "nearest", "mean", "none")
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from mappearance import UserError
 from mappearance.cli.app import app
+from mappearance.methods.registry import DEFAULT_BASELINES
 from mappearance.runs.render import render
 from mappearance.runs.trained import open_trained
 
@@ -33,6 +34,10 @@ def test_a_test_view_left_as_it_is_gives_the_render_that_was_scored(run, baselin
         assert np.abs(pixels(made.path) - scored).max() <= 1
 
 
+def test_the_default_baseline_is_opened_wherever_it_stands_in_the_run(run):
+    assert open_trained(run).job.baseline == DEFAULT_BASELINES[0]
+
+
 def test_training_views_have_their_own_names(run):
     trained = open_trained(run)
     views = [view for view in trained.views.values() if view.role == "train"]
@@ -44,9 +49,8 @@ def test_the_command_draws_the_time_that_it_is_given_and_leaves_the_run_alone(ru
     before = {path: path.stat().st_mtime_ns for path in run.rglob("*")}
     for name, at in {"day.png": "2024-06-21 12:00", "night.jpg": "summer-night"}.items():
         words = ["render", str(run), "--at", at, "--weather", "sunny", "--size", "96"]
-        result = CliRunner().invoke(app, [*words, "--out", name])
+        result = CliRunner().invoke(app, [*words, "--baseline", "splat-metadata", "--out", name])
         assert result.exit_code == 0, result.output
-    assert "Opening splat-metadata" in result.output
     assert "summer, clear, night" in result.output
     assert pixels("day.png").shape == (72, 96, 3)
     assert pixels("day.png").mean() > 1.5 * pixels("night.jpg").mean()
@@ -54,7 +58,13 @@ def test_the_command_draws_the_time_that_it_is_given_and_leaves_the_run_alone(ru
 
 
 def test_a_day_passes_in_a_video_whose_colours_are_those_of_the_stills(run):
-    options = {"at": "2024-06-21", "lapse": "day", "frames": 8, "size": 95}
+    options = {
+        "at": "2024-06-21",
+        "lapse": "day",
+        "frames": 8,
+        "size": 95,
+        "baseline": "splat-metadata",
+    }
     made = render(run, **options)
     assert [each["timestamp"][11:16] for each in made.metadata[::4]] == ["00:00", "12:00"]
     with av.open(str(made.path)) as video:

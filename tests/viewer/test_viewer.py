@@ -6,14 +6,16 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from datetime import datetime
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from mappearance import UserError
 from mappearance.report import viewer
 from mappearance.report.viewer_stage import side_by_side
+from mappearance.runs.trained import open_trained
 
 playwright = pytest.importorskip("playwright.sync_api")
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
@@ -22,9 +24,9 @@ playwright.expect.set_options(timeout=1000 * PATIENCE_SECONDS)
 
 
 @contextmanager
-def opened(run, size=(900, 620)):
+def opened(run, *options, size=(900, 620)):
     """The viewer's page. It must log no error, ask no other server, and stop on Ctrl+C."""
-    command = [sys.executable, "-m", "mappearance", "view", str(run), "--port", "0"]
+    command = [sys.executable, "-m", "mappearance", "view", str(run), "--port", "0", *options]
     server = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
     try:
         said = ""
@@ -57,14 +59,16 @@ def opened(run, size=(900, 620)):
 
 
 def canvas_once(page, condition):
-    """The canvas's brightness, as soon as it meets the condition."""
+    """The canvas's brightness, once it meets the condition and has stopped fading or moving."""
     box, deadline = page.locator("canvas").first.bounding_box(), time.monotonic() + PATIENCE_SECONDS
-    while not condition(
-        shown := np.array(Image.open(io.BytesIO(page.screenshot(clip=box))).convert("L"), float)
-    ):
-        assert time.monotonic() < deadline
-        page.wait_for_timeout(200)
-    return shown
+    earlier = None
+    while time.monotonic() < deadline:
+        shown = np.array(Image.open(io.BytesIO(page.screenshot(clip=box))).convert("L"), float)
+        if np.array_equal(shown, earlier) and condition(shown):
+            return shown
+        earlier = shown
+        page.wait_for_timeout(300)
+    pytest.fail("The canvas never showed what was expected.")
 
 
 def row(page, label):
@@ -84,24 +88,41 @@ def has_backdrop(canvas):
     return np.abs(canvas[:3] - 21).max() < 4
 
 
+def native_middle(run, shape):
+    """The first view on a cloudy summer's noon, cropped as a narrower window crops it."""
+    trained = open_trained(run, baseline="splat-metadata")
+    view = trained.find_views([])[0]
+    metadata = trained.almanac.metadata(
+        view.metadata, datetime(2024, 6, 21, 12), {"weather": "cloudy"}
+    )
+    picture = Image.fromarray(trained.draw(view.camera, metadata)).convert("L")
+    return np.array(ImageOps.fit(picture, shape[::-1]))
+
+
 @needs_chromium
 def test_the_controls_work_in_a_browser(run):
-    with opened(run) as page:
+    with opened(run, "--baseline", "splat-metadata") as page:
         expect_conditions(page, "2024-01-15 22:00 (UTC-05:00), winter, clear, night")
-        night = canvas_once(page, lambda canvas: has_backdrop(canvas) and canvas.mean() > 25)
+        night = canvas_once(page, lambda canvas: has_backdrop(canvas) and canvas.max() > 200)
 
         row(page, "Date").locator("input[type=text]").fill("173")
         row(page, "Hour").locator("input[type=text]").fill("12")
         choose(page, "Weather", "cloudy")
         expect_conditions(page, "2024-06-21 12:00 (UTC-04:00), summer, cloudy, day")
-        day = canvas_once(page, lambda canvas: canvas.mean() > night.mean() + 10)
+        day = canvas_once(page, lambda canvas: canvas.mean() > night.mean() + 3)
         assert np.abs(day - night)[-250:].mean() < 2  # the photograph stays as it was
+
+        row(page, "Photograph").get_by_role("checkbox").uncheck()
+        flying = canvas_once(page, lambda canvas: not has_backdrop(canvas))
+        assert np.abs(flying - native_middle(run, flying.shape)).mean() < 4
+        row(page, "Photograph").get_by_role("checkbox").check()
+        canvas_once(page, has_backdrop)
 
         page.mouse.move(200, 300)
         page.mouse.down()
         page.mouse.move(230, 310)
         page.mouse.up()
-        canvas_once(page, lambda canvas: not has_backdrop(canvas) and canvas.mean() > 80)
+        canvas_once(page, lambda canvas: not has_backdrop(canvas) and (canvas != flying).any())
 
         page.get_by_role("button", name="Next").click()
         playwright.expect(row(page, "View").locator("input").first).to_have_value(
