@@ -42,6 +42,10 @@ SANDBOX_HINT = (
 )
 
 
+class Killed(UserError):
+    """The method's process was killed from outside, so another attempt may succeed."""
+
+
 def code_fingerprint(spec: MethodSpec) -> str:
     if spec.folder is None:
         return ""
@@ -127,7 +131,7 @@ def _note_isolation(result: MethodResult, report: dict[str, Any]) -> None:
 def _measurements(launch: Launch, status: int, sandboxed: bool) -> Measurements:
     name = launch.spec.name
     if status == -9:
-        raise UserError(
+        raise Killed(
             f"{name} was killed, most likely for lack of memory. Run the command again to resume, "
             "or use a smaller --preset."
         )

@@ -12,6 +12,7 @@ from mappearance.errors import UserError
 from mappearance.files import file_digest
 from mappearance.methods.conformance import load_class, to_pixels
 from mappearance.runs.handover import take_renders
+from mappearance.runs.launch import Killed
 from mappearance.runs.method_result import read_result
 
 COUNTS_RUNS = "open('runs', 'a').write('x')"
@@ -56,6 +57,11 @@ def test_a_mended_method_runs_in_the_folder_where_it_failed(launch, write_method
     assert 'mine.py", line' in capfd.readouterr().err
     assert len(launch(write_method("print('chatter')")).renders) == 3
     assert capfd.readouterr().out == ""
+
+
+def test_a_killed_method_is_told_apart(launch, write_method):
+    with pytest.raises(Killed, match="memory"):
+        launch(write_method("os.kill(os.getpid(), 9)"))
 
 
 def test_a_users_files_are_never_overwritten(bundle, tmp_path):
