@@ -31,7 +31,8 @@ def opened(run, *options, size=(900, 620)):
     try:
         said = ""
         while "http://" not in said:
-            assert (line := server.stderr.readline()), said
+            line = server.stderr.readline()
+            assert line, said
             said += line
         address = re.search(r"127\.0\.0\.1:\d+", said)[0]
         with playwright.sync_playwright() as driver:
