@@ -17,6 +17,7 @@ from mappearance.cli.report import report
 from mappearance.cli.score import score
 from mappearance.cli.split import split
 from mappearance.cli.sweep import sweep
+from mappearance.cli.synth import synth
 from mappearance.cli.train import train
 from mappearance.cli.view import view
 from mappearance.errors import UserError
@@ -42,6 +43,7 @@ app.command()(check)
 app.command()(ingest)
 app.command()(register)
 app.command()(align)
+app.command()(synth)
 app.command("list")(catalogue)
 app.command()(doctor)
 

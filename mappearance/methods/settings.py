@@ -32,7 +32,7 @@ class AppearanceSettings(Config):
 
 
 class TrainingSettings(Config):
-    steps: int = Field(5000, ge=1)
+    steps: int = Field(4000, ge=1)
     """Optimiser steps. Every schedule stretches to fit."""
     learning_rate: float = Field(1, gt=0)
     """A factor on every learning rate."""

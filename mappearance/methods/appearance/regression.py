@@ -49,6 +49,10 @@ class FromMetadata(Appearance):
                 for read in self.labels.values()
                 if read is not height
             ]
+        if {"weather", "time_of_day"} <= self.labels.keys():  # cloud dims a day and lights a night
+            effects.append(
+                (inputs.product(self.labels["weather"], self.labels["time_of_day"]), 1.0)
+            )
         if self.uses("time_of_year"):
             effects.append((inputs.time_of_year, 0.1 if "season" in self.labels else 0.7))
         if self.uses("clock"):

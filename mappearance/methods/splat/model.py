@@ -19,7 +19,7 @@ from mappearance.methods.photographs import Photograph
 from mappearance.methods.settings import SplatSettings
 from mappearance.methods.sky import below_horizon
 from mappearance.methods.splat.densify import Densifier
-from mappearance.methods.splat.relight import PhysicalShading
+from mappearance.methods.splat.relight import PhysicalShading, knows_the_sun
 from mappearance.methods.splat.shading import CodedShading, Occasion
 from mappearance.methods.splat.start import starting_splats
 from mappearance.methods.splat.tables import SplatTables
@@ -47,7 +47,9 @@ class SplatModel(Representation):
 
     def __init__(self, bundle: Bundle, settings: SplatSettings, device: torch.device) -> None:
         super().__init__(bundle, settings, device)
-        physical = settings.appearance.shading == "physical"
+        physical = settings.appearance.shading == "physical" and knows_the_sun(
+            bundle, settings.appearance
+        )
         self.shading = PhysicalShading(self) if physical else CodedShading(self)
         tables, colours = starting_splats(bundle, self.frame, settings.max_splats)
         tables |= self.shading.starting_tables(colours)
@@ -63,6 +65,10 @@ class SplatModel(Representation):
         self.halved_views = [self.viewpoint(_halved(view.camera)) for view in bundle.train]
 
     def occasion(self, metadata: Metadata) -> Occasion:
+        if "sun_elevation" not in metadata:
+            likest = self.bundle.train[int(self.appearance.weights(metadata).argmax())].metadata
+            sun = {key: likest[key] for key in ("sun_azimuth", "sun_elevation") if key in likest}
+            return Occasion(self.code_for(metadata), {**metadata, **sun})
         return Occasion(self.code_for(metadata), metadata)
 
     def training_occasion(self, view: int) -> tuple[Occasion, Tensor]:

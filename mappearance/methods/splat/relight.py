@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mappearance.bundle import Metadata
+from mappearance.bundle import Bundle, Metadata
 from mappearance.kernels.selection import Selection
 from mappearance.methods.appearance import inputs
 from mappearance.methods.appearance.codes import GAMMA, response
+from mappearance.methods.settings import AppearanceSettings
 from mappearance.methods.splat.shading import CodedShading, Occasion
 from mappearance.methods.splat.sun import Sun
 
@@ -96,6 +97,11 @@ class PhysicalShading(CodedShading):
 
 
 def _lamps_on(metadata: Metadata) -> float:
-    if "sun_elevation" in metadata:
-        return float(np.clip((_LAMPS_OFF_ABOVE - metadata["sun_elevation"]) / 3, 0, 1))
-    return float(metadata.get("time_of_day", "day") != "day")
+    elevation = metadata.get("sun_elevation", _LAMPS_OFF_ABOVE)
+    return float(np.clip((_LAMPS_OFF_ABOVE - elevation) / 3, 0, 1))
+
+
+def knows_the_sun(bundle: Bundle, settings: AppearanceSettings) -> bool:
+    """Without it there is no telling sun from sky from lamps, and a free code does better."""
+    given = "sun_elevation" in bundle.fields and "sun" not in settings.without
+    return given and any("sun_elevation" in view.metadata for view in bundle.train)

@@ -55,4 +55,8 @@ class CodedShading(nn.Module):
         return logits, opacity_logits.sigmoid().squeeze(0)
 
     def notes(self) -> list[str]:
+        if self.settings.shading == "physical":
+            return [
+                "the sun is not known: ran on the labels, as splat-metadata does, without lighting"
+            ]
         return []

@@ -46,10 +46,12 @@ class Sun(nn.Module):
         self.has_gps = from_gps is not None
         rotation = compass.from_bearing(self.up, 0) if from_gps is None else from_gps
         self.register_buffer("compass", torch.tensor(rotation))
+        queries = model.bundle.queries
+        self.sunless_queries = sum("sun_elevation" not in query.metadata for query in queries)
         self.last_cast: tuple[Metadata, Tensor] | None = None
 
     def _light(self, metadata: Metadata) -> np.ndarray:
-        light = None if "sun" in self.settings.without else inputs.sunlight(metadata)
+        light = inputs.sunlight(metadata)
         return np.zeros(4) if light is None else light
 
     def light(self, occasion: Occasion) -> Tensor | None:
@@ -128,11 +130,12 @@ class Sun(nn.Module):
         turn_to(min(range(best - 12, best + 13, 4), key=misfit))
 
     def notes(self) -> list[str]:
-        if not self.groups:
-            return ["no sun is known in training: lit by the labels, without sunlight or shadows"]
-        if self.settings.shadows and not self.has_gps:
-            return ["the cameras' GPS gives no north: it was found from shadows in training images"]
-        return []
+        notes = []
+        if self.groups and self.settings.shadows and not self.has_gps:
+            notes.append("the cameras' GPS gives no north: it was found from the training shadows")
+        if self.sunless_queries:
+            notes.append(f"{self.sunless_queries} queries have no sun: each took a like view's")
+        return notes
 
 
 def _spaced(items: list[int], most: int) -> list[int]:
