@@ -48,7 +48,7 @@ def check_comparable(records: Mapping[Path, FoldRecord]) -> None:
 
 def _meanings(record: FoldRecord) -> dict[str, Mapping[str, Any]]:
     short = {part: fingerprint[:12] for part, fingerprint in record.fingerprints.items()}
-    return {
+    meanings: dict[str, Mapping[str, Any]] = {
         f"the protocol {record.protocol}": {
             "fields": record.fields,
             "its fingerprint": short.get("protocol"),
@@ -60,7 +60,8 @@ def _meanings(record: FoldRecord) -> dict[str, Mapping[str, Any]]:
             "the fingerprint of the roles": short.get("split"),
             "that of the ground truth": short.get("truth"),
         },
-    } | {
+    }
+    return meanings | {
         f"the metric {name}": {"its fingerprint": fingerprint[:12]}
         for name, fingerprint in record.metrics.items()
     }

@@ -15,6 +15,7 @@ from mappearance.progress import note
 from mappearance.protocol.definition import resolve_protocol
 from mappearance.runs.folder import Run, open_run
 from mappearance.runs.jobs import Rendered, Task, new_job, parse_seeds, score_jobs, train_job
+from mappearance.runs.launch import Killed
 from mappearance.runs.ownership import check_out
 from mappearance.runs.plan import Plan, make_plan
 from mappearance.runs.results import FOLD_KEY, JOB_KEY, Results
@@ -96,6 +97,7 @@ class _Schedule:
         self.rendered: dict[Path, list[Rendered]] = {folder: [] for folder in self.to_render}
         self.training: dict[Future[Any], Task] = {}
         self.scoring: dict[Future[Any], Path] = {}
+        self.killed_once: list[Task] = []
 
     def work(self) -> None:
         while self.waiting or self.training or self.scoring:
@@ -120,8 +122,12 @@ class _Schedule:
 
     def _end_training(self, future: Future[Any]) -> None:
         task = self.training.pop(future)
-        folder = task.folder
-        if error := future.exception():
+        folder, error = task.folder, future.exception()
+        if isinstance(error, Killed) and task not in self.killed_once:
+            self.killed_once.append(task)
+            self.waiting.insert(0, task)
+            return
+        if error:
             self.run.fail(folder, task.job, error)
         else:
             self.rendered[folder].append(future.result())

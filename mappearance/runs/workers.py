@@ -1,5 +1,6 @@
 """Where a sweep's steps run: on this machine's GPUs or cores, or on a Ray cluster."""
 
+import logging
 import os
 import queue
 import re
@@ -113,7 +114,7 @@ def ray_workers(address: str, device: str, jobs: int, threads: int | None) -> It
     try:
         if head := re.fullmatch(r"([\w.-]+):(\d+)", address):  # Ray would retry for minutes
             socket.create_connection((head[1], int(head[2])), timeout=20).close()
-        ray.init(address, ignore_reinit_error=True, logging_level="WARNING")
+        ray.init(address, ignore_reinit_error=True, logging_level=logging.WARNING)
     except (OSError, ValueError, RuntimeError) as error:
         raise UserError(
             f"Cannot reach a Ray cluster at {address}: {error}. Check `ray status`."

@@ -19,6 +19,9 @@ class Flat:
     def train(self, bundle):
         if (self.log / "fail").exists() or self.setup.settings["level"] < 0:
             raise RuntimeError("out of luck")
+        if (self.log / "die").exists():
+            (self.log / "die").unlink()
+            os.kill(os.getpid(), 9)
         while (self.log / f"hold-{bundle.root.parent.name}").exists():
             (self.log / f"held-{os.getppid()}").touch()
             time.sleep(0.05)

@@ -8,6 +8,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from mappearance import evaluate
+from mappearance.bundle import read_bundle
 from mappearance.runs.results import read_results
 from tests.runs.helpers import hashes, mappear, wait_until
 
@@ -44,7 +45,12 @@ def test_a_scene_far_from_the_origin_gets_the_same_scores(reference, scene, tmp_
     model.write_text("".join(" ".join(map(str, line)) + "\n" for line in lines))
     results = splats(tmp_path / "tiny", tmp_path / "run")
     assert results.folds[0].split["x"].max() < -2e6
-    assert np.allclose(results.per_image["psnr"], reference.per_image["psnr"], rtol=0, atol=0.01)
+    near, far = (read_bundle(run.folder / "bundle") for run in (reference, results))
+    assert np.abs(near.points()[0] - far.points()[0]).max() < 1e-5
+    for a, b in zip(near.train, far.train, strict=True):
+        assert np.abs(a.camera.world_to_camera - b.camera.world_to_camera).max() < 1e-7
+    # The shifted file itself rounds poses by a nanometre, which training amplifies.
+    assert np.abs(results.per_image["psnr"] - reference.per_image["psnr"]).max() < 0.05
 
 
 def test_a_run_killed_at_several_points_ends_like_an_uninterrupted_one(reference, scene, tmp_path):

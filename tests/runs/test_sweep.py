@@ -59,11 +59,13 @@ def test_a_mistake_is_refused_before_anything_runs(scene, flat, tmp_path, keys, 
     assert not (tmp_path / "out").exists()
 
 
-def test_a_failed_job_stays_visible_and_does_not_stop_the_rest(scene, flat, tmp_path):
+def test_a_failed_job_stays_visible_and_a_killed_one_runs_again(scene, flat, tmp_path):
     keys = {"holdouts": "winter", "seeds": [0], "settings": [{"level": -1}, {}]}
     config, out = write_sweep(tmp_path / "s.yaml", flat, scene, **keys), tmp_path / "out"
+    (flat.log / "die").touch()
     done = CliRunner().invoke(app, ["sweep", str(config), "--out", str(out)])
     assert done.exit_code == 1 and "Failed: flat (level=-1)" in done.stdout
+    assert not (flat.log / "die").exists()
     failed, fine = pd.read_csv(out / "jobs.csv").itertuples()
     assert "out of luck" in failed.error and fine.status == "scored"
     assert list(sweep(config, out=out, dry_run=True)["status"]) == ["failed", "scored"]
