@@ -44,7 +44,7 @@ class Everything:
     def adam(self, table: Tensor, moments: Tensor, gradient: Tensor, rate: float) -> None:
         from gsplat.cuda._wrapper import adam
 
-        value, pull, first, second = (t.reshape(-1) for t in (table, gradient, *moments))
+        value, pull, first, second = (t.view(-1) for t in (table, gradient.contiguous(), *moments))
         adam(value, pull, first, second, pull != 0, rate, ADAM_BETA1, ADAM_BETA2, ADAM_EPSILON)
 
 

@@ -113,7 +113,7 @@ class TrainedMethod:
 
     def _train_from(self, start: int, stored: dict[str, Tensor]) -> None:
         model, steps, seed = self.model, self.settings.steps, self.setup.seed
-        optimiser = Optimiser(_rates(model))
+        optimiser = Optimiser(learning_rates(model))
         if stored:
             optimiser.restore(stored)
         views, batch = model.bundle.train, model.views_per_step
@@ -134,7 +134,7 @@ class TrainedMethod:
         checkpoint.save(self.path, model.state_dict(), steps)
 
 
-def _rates(model: nn.Module) -> Iterator[tuple[nn.Parameter, float]]:
+def learning_rates(model: nn.Module) -> Iterator[tuple[nn.Parameter, float]]:
     """Each module names its own parameters' learning rates in a dictionary `rates`."""
     for module in model.modules():
         for name, parameter in module.named_parameters(recurse=False):

@@ -19,7 +19,8 @@ def project(means, quats, scales, pose, intrinsics, width, height):
 
 def blend(centres, depths, conics, opacities, colours, width, height):
     """Returns the image, alpha, and each splat's offset from each pixel."""
-    rows, columns = torch.meshgrid(torch.arange(height), torch.arange(width), indexing="ij")
+    sides = [torch.arange(side, device=centres.device) for side in (height, width)]
+    rows, columns = torch.meshgrid(sides, indexing="ij")
     offsets = centres[:, None, None] - (torch.stack([columns, rows], dim=-1) + 0.5)
     dx, dy = offsets.unbind(-1)
     a, b, c = conics.T[..., None, None]

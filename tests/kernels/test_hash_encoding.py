@@ -14,7 +14,9 @@ def random_inputs(encoding, count=300):
     return points, torch.randn(encoding.size, generator=random)
 
 
-@pytest.mark.parametrize(("levels", "growth", "log2_rows"), [(3, 2.0, 15), (5, 1.7, 16), (2, 3.1, 8)])
+@pytest.mark.parametrize(
+    ("levels", "growth", "log2_rows"), [(3, 2.0, 15), (5, 1.7, 16), (2, 3.1, 8)]
+)
 def test_the_kernel_and_its_gradient_match_torch(levels, growth, log2_rows):
     encoding = HashEncoding(levels, growth, log2_rows)
     points, table = random_inputs(encoding)

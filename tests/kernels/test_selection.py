@@ -12,7 +12,9 @@ def test_adam_moves_only_entries_with_a_gradient(device):
     expected, first, second = torch.randn(3, 48, generator=random), *torch.zeros(2, 3, 48)
     table, moments = expected.clone().to(device), torch.zeros(2, 3, 48, device=device)
     for _ in range(5):
-        gradient = torch.randn(3, 48, generator=random) * (torch.rand(3, 48, generator=random) < 0.5)
+        gradient = torch.randn(3, 48, generator=random) * (
+            torch.rand(3, 48, generator=random) < 0.5
+        )
         select_all(table).adam(table, moments, gradient.to(device), 0.1)
         pulled = gradient != 0
         first = torch.where(pulled, 0.9 * first + 0.1 * gradient, first)

@@ -44,7 +44,9 @@ def test_noisy_gps_gives_north_and_up(seed, spread, bundle):
         east, north, height = place + random.normal(size=3)
         gps = {"latitude": 60 + north / 111_400, "longitude": 179.9999 + east / 55_800}
         camera = Camera(8, 8, 8, 8, 4, 4, pose)
-        views.append(dataclasses.replace(bundle.train[0], camera=camera, metadata=gps | {"height": height}))
+        views.append(
+            dataclasses.replace(bundle.train[0], camera=camera, metadata=gps | {"height": height})
+        )
     found = compass.from_gps(dataclasses.replace(bundle, train=tuple(views)), truth[:, 2])
     assert np.degrees(Rotation.from_matrix(found @ truth.T).magnitude()) < 2
 

@@ -90,7 +90,9 @@ def test_masked_pixels_teach_nothing(name, bundle, tmp_path):
         for index, view in enumerate(bundle.train[:8]):
             path = tmp_path / f"{paint}-{index}.png"
             Image.fromarray(np.where(mask[..., None], view.pixels(), paint)).save(path)
-            views.append(dataclasses.replace(view, image_path=path, mask_path=tmp_path / "mask.png"))
+            views.append(
+                dataclasses.replace(view, image_path=path, mask_path=tmp_path / "mask.png")
+            )
         painted = dataclasses.replace(bundle, train=tuple(views))
         results.append(renders(trained(painted, name, tmp_path / str(paint), steps=10), bundle))
     assert np.array_equal(*results)
