@@ -51,8 +51,11 @@ class Panel:
             self.facts = gui.add_html("")
         with gui.add_folder("Picture"):
             trained_at = max(self.view.camera.width, self.view.camera.height)
+            # A neural field's cost grows with its pixels, far faster than that of splats.
+            is_splat = stage.trained.job.baseline.startswith("splat")
+            start = max(trained_at, 960) if is_splat else trained_at
             sizes = [str(size) for size in sorted({*_SIZES, trained_at})]
-            self.size = gui.add_dropdown("Long side", sizes, initial_value=str(trained_at))
+            self.size = gui.add_dropdown("Long side", sizes, initial_value=str(start))
             gui.add_html(paragraphs([_HELP]))
 
     def _step(self, by: int) -> None:

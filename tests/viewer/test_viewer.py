@@ -113,6 +113,7 @@ def test_the_controls_work_in_a_browser(run):
         day = canvas_once(page, lambda canvas: canvas.mean() > night.mean() + 3)
         assert np.abs(day - night)[-250:].mean() < 2  # the photograph stays as it was
 
+        choose(page, "Long side", "48")
         row(page, "Photograph").get_by_role("checkbox").uncheck()
         flying = canvas_once(page, lambda canvas: not has_backdrop(canvas))
         assert np.abs(flying - native_middle(run, flying.shape)).mean() < 4
