@@ -1,6 +1,6 @@
 """Time `mappear inspect` and `mappear split --no-bundle` on a campus-sized scene.
 
-    python benchmarks/large_scene.py [--images 12300] [--keep FOLDER]
+    python -m benchmarks.large_scene [--images 12300] [--keep FOLDER]
 
 The scene has small JPEGs with EXIF times, places and exposures, a binary COLMAP model with tracks
 and a distorted lens, and a metadata.csv with a row for each image. Each command must take under
@@ -9,11 +9,8 @@ and a distorted lens, and a metadata.csv with a row for each image. Each command
 
 import argparse
 import csv
-import os
-import subprocess
 import sys
 import tempfile
-import time
 import zlib  # noqa: F401  (before pycolmap, whose own copy crashes Pillow's PNG writer)
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -22,6 +19,8 @@ import numpy as np
 import pycolmap
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
+
+from benchmarks.measuring import mappear
 
 SESSIONS = 100
 SIZE = 64, 48
@@ -79,13 +78,9 @@ def write_scene(root: Path, count: int) -> None:
 
 
 def timed(*arguments: object) -> float:
-    command = [sys.executable, "-m", "mappearance", *map(str, arguments)]
-    start, before = time.perf_counter(), os.times()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    seconds, after = time.perf_counter() - start, os.times()
-    cpu = sum(after[2:4]) - sum(before[2:4])
-    print(f"mappear {arguments[0]}: {seconds:.1f} s ({cpu:.1f} s of CPU)")
-    return seconds
+    cost = mappear(*arguments)
+    print(f"mappear {arguments[0]}: {cost}")
+    return cost.seconds
 
 
 def main() -> None:

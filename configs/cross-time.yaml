@@ -9,4 +9,4 @@ holdouts:
   - aerial-to-ground
   - unseen-height
   - future
-baselines: [splat-none, splat-nearest, splat-metadata, hashgrid-metadata, copy-nearest]
+baselines: [splat-none, splat-nearest, splat-metadata, splat-relight, hashgrid-metadata, copy-nearest]
