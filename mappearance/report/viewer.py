@@ -4,10 +4,13 @@ import contextlib
 import importlib.util
 import io
 import ipaddress
+import re
 import socket
 import time
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+from unittest import mock
 
 from mappearance.errors import UserError
 from mappearance.progress import note, warn
@@ -57,12 +60,18 @@ def _own_address(host: str, port: int) -> str:
 
 def _start(address: str, port: int, title: str) -> "viser.ViserServer":
     import viser
+    import websockets.asyncio.server
 
     class PrivateServer(viser.ViserServer):
         def request_share_url(self, verbose: bool = True) -> None:
             """Any page could ask viser for a public tunnel, with or without the button."""
 
-    with contextlib.redirect_stdout(io.StringIO()):  # viser's banner
+    # A browser lets any site open a socket to loopback, and viser has no option to check who asks.
+    guarded = partial(websockets.asyncio.server.serve, origins=_origins(address))
+    with (
+        contextlib.redirect_stdout(io.StringIO()),  # viser's banner
+        mock.patch.object(websockets.asyncio.server, "serve", guarded),
+    ):
         server = PrivateServer(address, port, label=title, verbose=False)
     server.gui.configure_theme(
         control_width="large", dark_mode=True, show_logo=False, show_share_button=False
@@ -70,6 +79,13 @@ def _start(address: str, port: int, title: str) -> "viser.ViserServer":
     server.gui.main_panel.dock_right()
     server.scene.configure_default_lights(enabled=False, cast_shadow=False)
     return server
+
+
+def _origins(address: str) -> list[re.Pattern[str] | None] | None:
+    """On loopback, only pages from this machine may connect; any port, for forwarded ones."""
+    if not ipaddress.ip_address(address).is_loopback:
+        return None
+    return [None, re.compile(r"https?://(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")]
 
 
 def _serve(trained: Trained, address: str, port: int) -> None:

@@ -11,6 +11,8 @@ from datetime import datetime
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from mappearance import UserError
 from mappearance.report import viewer
@@ -152,6 +154,18 @@ def test_no_tunnel_is_opened_when_a_page_asks_for_one(monkeypatch):
     finally:
         server.stop()
     assert not tunnels
+
+
+def test_a_page_of_another_site_cannot_connect():
+    server = viewer._start(viewer.LOOPBACK, 0, "title")
+    address = f"ws://{viewer.LOOPBACK}:{server.get_port()}"
+    try:
+        with connect(address, origin="http://localhost:9000", proxy=None) as own:
+            assert own.response.status_code == 101
+        with pytest.raises(InvalidStatus, match="403"):
+            connect(address, origin="http://localhost.site.example", proxy=None)
+    finally:
+        server.stop()
 
 
 def test_a_port_that_cannot_be_is_refused_before_the_run_is_read(tmp_path):
