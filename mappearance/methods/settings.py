@@ -62,4 +62,4 @@ class HashgridSettings(TrainingSettings):
     levels: int = Field(8, ge=2, le=32)
     """Resolutions of the encoding, each of four features."""
     log2_rows: int = Field(17, ge=8, le=24)
-    """The size of each level's hash table."""
+    """Each level's hash table has 2 to this power rows; the proposal's has half as many."""

@@ -32,7 +32,7 @@ def psnr_by_role(method, frozen, bundle):
 
 
 @pytest.mark.parametrize("name", KINDS)
-def test_conditioning_beats_none_on_seen_and_unseen_appearances(name, frozen, bundle, tmp_path):
+def test_conditioning_beats_none(name, frozen, bundle, tmp_path):
     plain = trained(bundle, name.split("-")[0] + "-none", tmp_path / "none", steps=150)
     conditioned = trained(bundle, name, tmp_path / "conditioned", steps=150)
     gain = psnr_by_role(conditioned, frozen, bundle) - psnr_by_role(plain, frozen, bundle)

@@ -41,17 +41,20 @@ class FromMetadata(Appearance):
 
     def effects(self) -> list[tuple[inputs.Input, float]]:
         """Each input, and how large an effect it is expected to have."""
-        effects = [(read, 1.0) for read in self.labels.values()]
+        # With few sessions labels are confounded; the hour is then the likeliest cause of a change.
+        effects = [
+            (read, 3.0 if axis == "time_of_day" else 1.0) for axis, read in self.labels.items()
+        ]
         if height := self.labels.get("elevation"):
             # Ground and air see other things, so each condition meters differently from them.
             effects += [
-                (inputs.product(height, read), 0.5)
+                (inputs.product(height, read), 0.3)
                 for read in self.labels.values()
                 if read is not height
             ]
         if {"weather", "time_of_day"} <= self.labels.keys():  # cloud dims a day and lights a night
             effects.append(
-                (inputs.product(self.labels["weather"], self.labels["time_of_day"]), 1.0)
+                (inputs.product(self.labels["weather"], self.labels["time_of_day"]), 0.5)
             )
         if self.uses("time_of_year"):
             effects.append((inputs.time_of_year, 0.1 if "season" in self.labels else 0.7))

@@ -41,9 +41,9 @@ def contract(points: Tensor) -> Tensor:
 class Proposal(nn.Module):
     """A coarse density that says where the field is worth sampling."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: HashgridSettings) -> None:
         super().__init__()
-        self.grid = Grid(levels=4, finest=256, log2_rows=16)
+        self.grid = Grid(levels=4, finest=256, log2_rows=settings.log2_rows - 1)
         self.readout = Layer(self.grid.encoding.width, 1)
 
     def forward(self, points: Tensor) -> Tensor:

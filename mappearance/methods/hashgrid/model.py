@@ -31,7 +31,7 @@ class HashgridModel(Representation):
             raise UserError("Physical shading needs splats. Use splat-relight.")
         super().__init__(bundle, settings, device)
         self.modulation = Modulation(settings.appearance)
-        self.proposal, self.field = Proposal(), Field(settings, self.modulation.features)
+        self.proposal, self.field = Proposal(settings), Field(settings, self.modulation.features)
         reaches = np.abs(self.frame.points(bundle.points()[0])).max(axis=1)
         radius = np.quantile(reaches, 0.9) if len(reaches) > 10 else 2.0
         self.register_buffer("radius", torch.tensor(radius, dtype=torch.float32))
