@@ -1,6 +1,7 @@
 """Which images are matched. The number of pairs grows linearly with the number of images."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -49,10 +50,10 @@ def tie_pairs(
     positions = positions_of(shots)
     for members in sequences_of(shots).values():
         group[members] = members[0]
-        ascent[members] = is_ascent(positions[members, 2])
+        ascent[members] = _is_ascent(positions[members, 2])
     loose = np.array([shot.sequence is None for shot in shots])
     aerial = np.array([shot.aerial for shot in shots])
-    level = np.log(np.maximum(positions[:, 2], 0) + EYE_LEVEL_M)
+    level = level_of(positions[:, 2])
 
     pairs = set()
     for index in range(len(shots)) if only is None else only:
@@ -74,9 +75,14 @@ def tie_pairs(
     return pairs
 
 
-def is_ascent(heights: np.ndarray) -> bool:
-    known = np.maximum(heights[np.isfinite(heights)], 0) + EYE_LEVEL_M
-    return bool(known.size and known.max() > HEIGHT_RATIO * known.min())
+def level_of(height: Any) -> Any:
+    """Heights on a scale where equal steps change the view about equally."""
+    return np.log(np.maximum(height, 0) + EYE_LEVEL_M)
+
+
+def _is_ascent(heights: np.ndarray) -> bool:
+    levels = level_of(heights[np.isfinite(heights)])
+    return bool(levels.size and np.ptp(levels) > np.log(HEIGHT_RATIO))
 
 
 def _near_by_gps(

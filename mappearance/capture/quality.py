@@ -7,6 +7,8 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
+from mappearance.capture.pairs import level_of
+
 Frame = TypeVar("Frame")
 
 SIDE = 640
@@ -16,6 +18,7 @@ MAX_WHITE_SHARE = 0.6
 """A white sky over snow stays under this."""
 MIN_SHARPNESS_SHARE = 0.3
 """Of the sharpness of nearby frames. No fixed level would suit both fog and foliage."""
+CLIMB_WEIGHT = 2
 
 
 @dataclass(frozen=True)
@@ -76,14 +79,20 @@ class _Tracker:
         return max(float(np.quantile(shift, 0.8)), (1 - len(self.now) / self.count) / 3)
 
 
-def choose(frames: Iterable[tuple[Frame, np.ndarray, Quality]], overlap: float) -> Iterator[Frame]:
-    """The best frame of each stretch over which the view changes by `1 - overlap`."""
-    step, tracker, best, first = 1 - overlap, None, None, True
-    for frame, grey, quality in frames:
+def choose(
+    frames: Iterable[tuple[Frame, np.ndarray, Quality, float]], overlap: float
+) -> Iterator[Frame]:
+    """The best frame of each stretch over which the view changes by `1 - overlap`.
+
+    Each frame comes with its grey picture, its quality and its height, which may be NaN.
+    """
+    step, tracker, best, first, start = 1 - overlap, None, None, True, np.nan
+    for frame, grey, quality, height in frames:
         if tracker is None:
-            tracker, best = _Tracker(grey), (frame, quality)
+            tracker, best, start = _Tracker(grey), (frame, quality), level_of(height)
             continue
-        change = tracker.change(grey)
+        # A climb moves the picture little, but its frames are all that joins ground to air.
+        change = np.fmax(tracker.change(grey), CLIMB_WEIGHT * abs(level_of(height) - start))
         if first and change >= step / 2 and best:
             yield best[0]
             best, first = None, False
@@ -92,6 +101,6 @@ def choose(frames: Iterable[tuple[Frame, np.ndarray, Quality]], overlap: float) 
             best = frame, quality
         if change >= step and best:
             yield best[0]
-            tracker, best = _Tracker(grey), None
+            tracker, best, start = _Tracker(grey), None, level_of(height)
     if best:
         yield best[0]

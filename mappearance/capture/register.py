@@ -13,7 +13,7 @@ from mappearance import files, tables
 from mappearance.capture.checks import check, gps_errors
 from mappearance.capture.manifest import WORK
 from mappearance.capture.settings import RegisterSettings
-from mappearance.capture.shots import Shot, shots_of
+from mappearance.capture.shots import Shot, conditions_before_poses, shots_of
 from mappearance.capture.solve import quiet, solve
 from mappearance.capture.upright import Poses, stand_upright
 from mappearance.capture.workspace import SCRATCH, locked, move_into_place
@@ -60,7 +60,7 @@ def register(scene: str | Path, *, replace: bool = False, **settings: object) ->
     shots = shots_of(found)
     with locked(root) as work:
         model, in_metres, warnings = solve_and_check(shots, work, options)
-        images = found.scene.conditions[["session", "sequence", *found.scene.axes]]
+        images = conditions_before_poses(found)[["session", "sequence", *found.scene.axes]]
         images = images.join(_measures(model, shots, in_metres)).fillna({"registered": False})
         images = images.astype({"registered": bool}).reset_index()
         summary = _summarise(images, ["session", "sequence", *found.scene.axes])

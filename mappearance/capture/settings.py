@@ -71,7 +71,7 @@ class RegisterSettings(Config):
     """Features are found with the long side capped at this."""
     hloc: tuple[Path, Path] | None = None
     """A feature file and a match file of hloc's, to use in place of pycolmap's own."""
-    mapper: Literal["incremental", "global"] = "incremental"
+    mapper: Literal["global", "incremental"] = "global"
     threads: int | None = Field(None, ge=1)
     """By default, one for each core."""
 

@@ -85,14 +85,22 @@ def split_at_pauses(seconds: Mapping[str, float], devices: Mapping[str, object])
     return [run for run in runs if len({seconds[name] for name in run}) >= 3]
 
 
+def conditions_before_poses(survey: Survey) -> pd.DataFrame:
+    """Without what was read off an earlier solution, which must not steer or label the next."""
+    table, sources = survey.scene.conditions.copy(), survey.facts.sources
+    solved = [name for name, source in sources["height"].items() if source == "poses"]
+    table.loc[solved, "height"] = np.nan
+    table.loc[[n for n in solved if sources["elevation"][n] == "derived"], "elevation"] = UNKNOWN
+    return table
+
+
 def shots_of(survey: Survey) -> list[Shot]:
     """Every readable image of a scene, by name."""
     facts, reading = survey.facts, survey.reading
     seconds = {name: moment.timestamp() for name, moment in facts["timestamp"].items()}
     sequences = _sequences(survey.scene.conditions, seconds)
     places = _own_places(survey, sequences)
-    # Heights that were read off an earlier solution must not steer this one.
-    heights = {n: h for n, h in facts["height"].items() if facts.sources["height"][n] != "poses"}
+    table = conditions_before_poses(survey)
     focals = read_manifest(survey.scene.root).focal_35mm
     shots = []
     for name, path in track(reading.files.items(), "Reading images"):
@@ -103,7 +111,6 @@ def shots_of(survey: Survey) -> list[Shot]:
             warn(str(error))
             continue
         mask = reading.masks.get(name)
-        guessed = name in facts["height"] and name not in heights
         shot = Shot(
             name,
             path,
@@ -113,8 +120,8 @@ def shots_of(survey: Survey) -> list[Shot]:
             sequence=sequences.get(name),
             seconds=seconds.get(name, np.nan),
             place=places.get(name, (np.nan, np.nan)),
-            height=heights.get(name, np.nan),
-            aerial=facts["elevation"].get(name, "ground") != "ground" and not guessed,
+            height=table.at[name, "height"],
+            aerial=table.at[name, "elevation"] not in ("ground", UNKNOWN),
             device=facts["device"].get(name),
             focal_35mm=focal or focals.get(name),
         )

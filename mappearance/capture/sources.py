@@ -56,7 +56,7 @@ class Video(Source):
         try:
             with av.open(str(self.path), options=_CONTAINERS, metadata_errors="replace") as file:
                 telemetry = read_telemetry(self.path, file.metadata)
-                frames = self._frames(file, measured)
+                frames = self._frames(file, telemetry, measured)
                 for number, seconds, frame in quality.choose(frames, overlap):
                     pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
                     count += 1
@@ -71,7 +71,9 @@ class Video(Source):
         reach = NEARBY_PHOTOGRAPHS * len(measured) // count
         self.unfit = {f"{n:06}.jpg": why for n, why in quality.faults(measured, reach).items()}
 
-    def _frames(self, file: Any, measured: list[quality.Quality]) -> Iterator[Any]:
+    def _frames(
+        self, file: Any, telemetry: Telemetry, measured: list[quality.Quality]
+    ) -> Iterator[Any]:
         if not file.streams.video:
             raise ValueError("it has no picture")
         stream = file.streams.video[0]
@@ -89,7 +91,8 @@ class Video(Source):
             end = frame.time - first + float((frame.duration or 0) * frame.time_base)
             grey = frame.to_ndarray(format="gray", width=width, height=height, interpolation="AREA")
             measured.append(quality.measure(grey))
-            yield (number, frame.time - first, frame), grey, measured[-1]
+            seconds = frame.time - first
+            yield (number, seconds, frame), grey, measured[-1], telemetry.height(seconds)
         stated = float((stream.duration or 0) * stream.time_base)
         if not measured or (len(measured) < stream.frames and end < MIN_DECODED_SHARE * stated):
             raise ValueError(f"it ends after {end:.1f} of {stated:.1f} s")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -37,15 +38,25 @@ class Telemetry:
 
     def at(self, seconds: float) -> tuple[float, float, float]:
         """Latitude, longitude and height, each NaN where it is not known."""
-        if np.isfinite(self.track[:, 1]).any():
-            return self._read(1, seconds), self._read(2, seconds), self._read(3, seconds)
-        return *self.place, self._read(3, seconds)
+        if self._series[0].size:
+            return self._read(0, seconds), self._read(1, seconds), self.height(seconds)
+        return *self.place, self.height(seconds)
 
-    def _read(self, column: int, seconds: float) -> float:
-        times, values = self.track[np.isfinite(self.track[:, column])][:, [0, column]].T
-        if np.abs(times - seconds).min(initial=np.inf) > MAX_FIX_AGE_S:
+    def height(self, seconds: float) -> float:
+        return self._read(2, seconds)
+
+    @cached_property
+    def _series(self) -> list[np.ndarray]:
+        """For each quantity, the times at which it is known and its values then."""
+        return [self.track[np.isfinite(self.track[:, c])][:, [0, c]].T.copy() for c in (1, 2, 3)]
+
+    def _read(self, quantity: int, seconds: float) -> float:
+        times, values = self._series[quantity]
+        after = int(np.searchsorted(times, seconds))
+        near = slice(max(after - 1, 0), after + 1)
+        if np.abs(times[near] - seconds).min(initial=np.inf) > MAX_FIX_AGE_S:
             return np.nan
-        return float(np.interp(seconds, times, values))
+        return float(np.interp(seconds, times[near], values[near]))
 
 
 def read_telemetry(video: Path, tags: Mapping[str, str]) -> Telemetry:

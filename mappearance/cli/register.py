@@ -33,7 +33,7 @@ def register(
         Option(metavar="FEATURES.h5 MATCHES.h5", help="Import keypoints and matches from hloc."),
     ] = None,
     retrieval_model: RetrievalModel = DINO,
-    mapper: Annotated[str, Option(help="incremental or global.")] = "incremental",
+    mapper: Annotated[str, Option(help="global or incremental.")] = "global",
     threads: Threads = None,
     replace: Annotated[
         bool, Option("--replace", help="Move poses from elsewhere to capture/replaced/.")

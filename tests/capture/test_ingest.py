@@ -10,6 +10,7 @@ from mappearance import UserError, files
 from mappearance.capture import ingest as module
 from mappearance.capture.ingest import ingest
 from mappearance.capture.privacy import hide
+from mappearance.capture.quality import choose, measure
 from mappearance.capture.telemetry import read_srt
 from mappearance.scene.load import survey
 from tests.capture.helpers import pan, write_video
@@ -32,6 +33,14 @@ def test_frames_follow_the_motion_and_not_the_clock(tmp_path):
     assert sum(number < 30 for number in numbers(done)) <= 1
     assert 5 <= len(done.added) <= 8
     assert max(np.diff(numbers(done)[1:])) * 2 <= 0.25 * 96
+
+
+def test_a_climb_keeps_its_frames_though_the_picture_hardly_moves():
+    grey = pan(1)[0][..., 0].copy()
+    heights = np.linspace(2, 100, 200)
+    chosen = list(choose(((height, grey, measure(grey), height) for height in heights), 0.85))
+    assert 20 < len(chosen) < 50
+    assert np.diff(np.log(np.add(chosen, 5))).max() < 0.15
 
 
 def test_blurred_and_burnt_frames_are_set_aside_with_the_reason(tmp_path):
