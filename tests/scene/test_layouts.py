@@ -289,3 +289,13 @@ def test_scene_json(tmp_path):
     path.write_text('{"format": 2}')
     with pytest.raises(UserError, match="Upgrade mappear"):
         load_scene(tmp_path)
+
+
+def test_transforms_json_takes_its_tracks_from_the_largest_model(tmp_path):
+    write_scene(tmp_path, sessions=1, views=4)
+    names = list(load_scene(tmp_path).photos)
+    (tmp_path / "sparse/0").rename(tmp_path / "sparse/1")
+    write_model(tmp_path / "sparse/0", names[:2])
+    write_transforms(tmp_path / "transforms.json", [f"images/{name}" for name in names], fl_x=48)
+    tracks = load_scene(tmp_path, ReadOptions(layout="transforms")).read_tracks()
+    assert tracks.names == tuple(names)

@@ -8,7 +8,7 @@ import numpy as np
 from mappearance.conditions.names import clean_name
 from mappearance.conditions.sheet import read_sheet
 from mappearance.faults import Faults
-from mappearance.scene.layouts.colmap_files import model_file, read_model, read_points
+from mappearance.scene.layouts.colmap_files import ModelImage, model_file, read_model, read_points
 from mappearance.scene.layouts.reading import Reading, image_folder, match_files, read_images
 from mappearance.scene.model import Lens, Tracks
 
@@ -35,17 +35,21 @@ def read(root: Path, faults: Faults) -> Reading:
     return add_poses(read_images(workspace, faults), models, faults)
 
 
-def add_poses(reading: Reading, models: list[Path], faults: Faults) -> Reading:
-    """From the model that has the most images."""
+def largest_model(models: list[Path], faults: Faults) -> tuple[Path, list[ModelImage]]:
     found = {folder: list(read_model(folder)) for folder in models}
     folder = max(found, key=lambda folder: len(found[folder]))
     if len(found) > 1:
         sizes = (f"{model}: {len(images):,} images" for model, images in found.items())
         faults.warn(f"There are several COLMAP models, and the largest, {folder}, is read.", *sizes)
-    names = match_files((image.name for image in found[folder]), reading.files, folder, faults)
+    return folder, found[folder]
+
+
+def add_poses(reading: Reading, models: list[Path], faults: Faults) -> Reading:
+    folder, images = largest_model(models, faults)
+    names = match_files((image.name for image in images), reading.files, folder, faults)
     reading.poses = {
         names[image.name]: (image.lens, image.world_to_camera)
-        for image in found[folder]
+        for image in images
         if image.name in names
     }
     lenses = {name: lens for name, (lens, _) in reading.poses.items()}

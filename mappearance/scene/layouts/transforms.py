@@ -3,7 +3,6 @@
 import math
 import posixpath
 import re
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +68,9 @@ def read(root: Path, faults: Faults, prefer: int = 1) -> Reading:
     if models := colmap.find_models(root):
         # Observations are in pixels, so they hold in any world frame.
         lenses = {name: lens for name, (lens, _) in reading.poses.items()}
-        reading.read_tracks = partial(colmap.read_tracks, models[0], lenses)
+        reading.read_tracks = lambda: colmap.read_tracks(
+            colmap.largest_model(models, Faults())[0], lenses
+        )
     return reading
 
 
