@@ -66,7 +66,8 @@ class Board:
     def title(self) -> str:
         folds = len({fold.record.fold for fold in self.folds})
         fold = f"{folds} folds pooled" if self.fold == POOLED and folds > 1 else self.fold
-        named = fold not in ("", self.protocol) and (self.fold == POOLED or not self.headline)
+        of_several = not self.headline or any(part.record.has_siblings for part in self.folds)
+        named = fold not in ("", self.protocol) and (self.fold == POOLED or of_several)
         return f"{self.protocol}{f', {fold},' if named else ''} on {self.scene_title}"
 
     @cached_property

@@ -126,6 +126,11 @@ class FoldRecord(Record):
     def label(self) -> str:
         return " / ".join(dict.fromkeys(filter(None, self.key)))
 
+    @property
+    def has_siblings(self) -> bool:
+        """Whether its protocol has several folds, however many of them were run."""
+        return not {"folds", "each"}.isdisjoint(self.settings.get("protocol", ()))
+
 
 class IndexRecord(Record):
     """The run.json above several folds or scenes."""

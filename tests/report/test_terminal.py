@@ -66,3 +66,9 @@ def test_a_run_in_which_everything_failed_says_so():
 def test_labels_stay_text():
     text = printed(invented_fold("\x1b[2Jsite", weathers={"clear": "[/bold]:sun:"}))
     assert "[/bold]:sun:" in text and "\x1b" not in text
+
+
+def test_a_lone_fold_of_several_is_not_passed_off_as_the_protocol():
+    settings = {"protocol": {"each": ["season", "time_of_day"]}}
+    text = printed(invented_fold(protocol="combinations", settings=settings))
+    assert "combinations, winter-night, on campus" in prose(text)
