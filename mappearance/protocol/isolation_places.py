@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlparse
 from mappearance.files import PACKAGE
 
 RESULT_MARKERS = frozenset({"run.json", "split.json", "bundle.json", "method.json"})
+REPORT_FILES = frozenset({"report.html", "per_image.csv", "comparison.png"})
 LIBRARY_FOLDERS = frozenset({"site-packages", "node_modules", "__pycache__"})
 MAX_FOLDERS_SEARCHED = 5000
 SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH", "MAPPEAR_READABLE")
@@ -37,7 +38,7 @@ def _holds_results(folder: Path, entries: list[os.DirEntry[str]]) -> bool:
 
 
 def results_within(roots: Iterable[Path]) -> list[Path]:
-    """Run folders, splits and bundles, which hold other folds' photographs, and git's objects."""
+    """Runs, splits, bundles and reports, which hold test photographs, and git's objects."""
     found = []
     for root in roots:
         queue = deque([root])
@@ -49,6 +50,9 @@ def results_within(roots: Iterable[Path]) -> list[Path]:
             if folder.name == ".git" or _holds_results(folder, entries):
                 found.append(folder)
             elif folder.name not in LIBRARY_FOLDERS:
+                # `mappear report` may write among a user's own files, so only its own are closed.
+                report = [Path(entry.path) for entry in entries if entry.name in REPORT_FILES]
+                found += report if len(report) > 1 else []
                 queue.extend(Path(e.path) for e in entries if e.is_dir(follow_symlinks=False))
     return found
 

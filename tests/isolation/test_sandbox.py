@@ -172,3 +172,12 @@ def test_rules_cover_exactly_what_is_not_forbidden(tree, closed):
             assert any(map(file.is_relative_to, granted)) != any(
                 map(file.is_relative_to, forbidden)
             )
+
+
+def test_a_report_beside_the_method_is_closed(tmp_path, launch, write_method):
+    paper = tmp_path / "paper"
+    closed = [put(paper / name) for name in ("report.html", "comparison.png", "per_image.csv")]
+    readable = [put(paper / "weights"), put(tmp_path / "profile" / "report.html")]
+    settings = {"tries": tries(closed + readable)}
+    result = launch(write_method(TRIES, folder=tmp_path, settings=settings))
+    assert result.notes == [f"rb {path}" for path in readable]
