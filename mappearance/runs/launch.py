@@ -199,7 +199,8 @@ def run_method(
     bundle, out = read_bundle(bundle_path), out.resolve()
     if out.is_relative_to(bundle.root):
         raise UserError(f"{out} lies inside the bundle. Give a folder outside it as --out.")
-    spec.check_needs([field for view in bundle.train for field in view.metadata])
+    known = {field for view in bundle.train for field in view.metadata}
+    spec.check_needs([field for field in bundle.fields if field in known])
     wanted = MethodResult(
         name=spec.name,
         variant=spec.variant,

@@ -9,10 +9,11 @@ from PIL import Image
 from mappearance import train
 from mappearance.bundle import read_bundle
 from mappearance.errors import UserError
-from mappearance.files import file_digest
+from mappearance.files import file_digest, read_json, write_json
 from mappearance.methods.conformance import load_class, to_pixels
+from mappearance.methods.registry import resolve_baseline
 from mappearance.runs.handover import take_renders
-from mappearance.runs.launch import Killed
+from mappearance.runs.launch import Killed, run_method
 from mappearance.runs.method_result import read_result
 
 COUNTS_RUNS = "open('runs', 'a').write('x')"
@@ -163,3 +164,10 @@ def test_a_render_that_does_not_conform(bundle, render, message):
 def test_a_class_that_does_not_conform(import_path, message):
     with pytest.raises(UserError, match=message):
         load_class(import_path)
+
+
+def test_a_method_is_refused_if_queries_lack_what_it_needs(bundle, launch, write_method):
+    index = read_json(bundle / "bundle.json")
+    write_json(bundle / "bundle.json", index | {"fields": index["labels"]})
+    with pytest.raises(UserError, match="needs a timestamp"):
+        launch(write_method(needs="timestamp"))
