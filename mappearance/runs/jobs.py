@@ -11,13 +11,14 @@ from pathlib import Path
 
 from mappearance.errors import UserError
 from mappearance.files import atomic, digest
-from mappearance.kernels.devices import choose_device, prepare_gsplat
+from mappearance.kernels.devices import choose_device
 from mappearance.methods.registry import MethodSpec
 from mappearance.progress import track
 from mappearance.runs.launch import CHECKPOINT, MAX_SEED, code_fingerprint, run_method
 from mappearance.runs.method_result import MethodResult
 from mappearance.runs.record import Job, Scores, job_folder, scores_path, write_record
 from mappearance.runs.renders import read_render
+from mappearance.runs.request import build_kernels_for
 from mappearance.runs.results import Fold
 from mappearance.scoring.metrics import Scorer
 
@@ -72,8 +73,8 @@ def parse_seeds(seeds: int | Sequence[int]) -> list[int]:
 
 def ready_device(requested: str, specs: Sequence[MethodSpec]) -> str:
     device = choose_device(requested)
-    if device == "cuda" and any(spec.family == "splat" for spec in specs):
-        prepare_gsplat()
+    for spec in specs if device == "cuda" else ():
+        build_kernels_for(spec)
     return device
 
 

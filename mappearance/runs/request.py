@@ -12,6 +12,7 @@ import platformdirs
 
 from mappearance.errors import UserError
 from mappearance.files import PACKAGE, cache_root, read_json
+from mappearance.kernels.devices import prepare_gsplat
 from mappearance.methods.command import (
     DELEGATORS,
     environment_of,
@@ -22,6 +23,7 @@ from mappearance.methods.overrides import as_text, flattened
 from mappearance.methods.registry import MethodSpec
 from mappearance.protocol.isolation import Policy
 from mappearance.protocol.isolation_places import sample_files, with_link_targets
+from mappearance.runs.child import PLY_METHOD
 
 # Or glibc hands each step's buffers back to the kernel, and the next step faults them in again.
 _KEEP_FREED_MEMORY = {
@@ -138,16 +140,19 @@ def _stated(launch: Launch, names: Sequence[str], forbidden: Sequence[Path]) -> 
     return paths
 
 
+def build_kernels_for(spec: MethodSpec) -> None:
+    """On CUDA every representation uses gsplat, if only for its optimiser."""
+    if spec.family or spec.definition.method == PLY_METHOD:
+        with _building:
+            prepare_gsplat()
+
+
 def _gpu_folders(spec: MethodSpec) -> tuple[list[Path], list[Path]]:
     """What CUDA reads and writes besides its devices."""
     toolkit = environment_of(Path(nvcc)) if (nvcc := shutil.which("nvcc")) else []
     if not spec.shipped:
         return toolkit, []
-    if ".splat" in (spec.definition.method or ""):
-        from mappearance.kernels.devices import prepare_gsplat
-
-        with _building:
-            prepare_gsplat()
+    build_kernels_for(spec)
     builds = os.environ.get("TORCH_EXTENSIONS_DIR") or platformdirs.user_cache_dir(
         "torch_extensions"
     )

@@ -15,6 +15,7 @@ from mappearance.methods.definitions import MethodFile
 from mappearance.methods.registry import MethodSpec
 from mappearance.progress import warn
 from mappearance.protocol.freeze import FrozenSplit
+from mappearance.runs.child import PLY_METHOD
 from mappearance.runs.launch import run_method
 from mappearance.runs.method_result import METHOD_JSON, MethodResult, read_result
 from mappearance.runs.renders import render_path
@@ -64,7 +65,7 @@ def render_ply(
 ) -> Submission:
     if not path.is_file():
         raise UserError(f"There is no file {path}. Give a folder of renders, or a .ply file.")
-    definition = MethodFile(method="mappearance.methods.splat.ply:PlyMethod", read=(str(path),))
+    definition = MethodFile(method=PLY_METHOD, read=(str(path),))
     spec = MethodSpec(path.name, definition, {"path": str(path), "background": list(background)})
     run_method(spec, frozen.bundle_path, out, seed=0, device=device, forbidden=[])
     return Submission(path.stem, "", None, out)

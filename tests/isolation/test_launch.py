@@ -171,3 +171,12 @@ def test_a_method_is_refused_if_queries_lack_what_it_needs(bundle, launch, write
     write_json(bundle / "bundle.json", index | {"fields": index["labels"]})
     with pytest.raises(UserError, match="needs a timestamp"):
         launch(write_method(needs="timestamp"))
+
+
+@pytest.mark.parametrize("name", ["splat-none", "hashgrid-none"])
+def test_on_a_gpu_gsplat_is_built_before_the_process_starts(bundle, tmp_path, monkeypatch, name):
+    monkeypatch.setitem(sys.modules, "gsplat.cuda._backend", None)
+    monkeypatch.setattr("subprocess.Popen", None)
+    spec = resolve_baseline(name)
+    with pytest.raises(UserError, match="gsplat could not be built"):
+        run_method(spec, bundle, tmp_path / "out", seed=0, device="cuda", forbidden=[])
