@@ -10,10 +10,10 @@ from mappearance.runs.record import FoldRecord, Job, differences
 
 
 def merge_records(records: Mapping[Path, FoldRecord]) -> dict[Path, FoldRecord]:
-    """Refuse what cannot be compared, and keep once a job that several folders hold."""
+    """Refuse what cannot be compared, and keep a repeated job where it has the most metrics."""
     check_comparable(records)
     kept: dict[tuple[Any, ...], Job] = {}
-    for folder, record in records.items():
+    for folder, record in sorted(records.items(), key=lambda item: -len(item[1].metrics)):
         for job in record.jobs:
             first = kept.setdefault((record.key, job.key), job)
             if first.status != "scored" and job.status == "scored":
@@ -21,7 +21,7 @@ def merge_records(records: Mapping[Path, FoldRecord]) -> dict[Path, FoldRecord]:
             elif job.status == "scored" and job.renders != first.renders:
                 if not job.fingerprint:
                     raise UserError(
-                        f"{folder} and an earlier folder hold different renders as {job.label}. "
+                        f"{folder} and another folder hold different renders as {job.label}. "
                         "Score one of them again under another --name or --seed."
                     )
                 warn(f"{job.label} ran twice on {record.label}; the run in {folder} is left out.")

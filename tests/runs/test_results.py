@@ -71,3 +71,11 @@ def test_each_method_has_a_folder_of_its_own_inside_the_run(methods):
     jobs = [Job(baseline=b, variant=v, seed=0, folder=job_folder(b, v, 0)) for b, v in methods]
     assert len({job.folder for job in jobs}) == len(methods)
     assert all(len(Path(job.folder).parts) == 2 for job in jobs)
+
+
+def test_a_job_scored_twice_keeps_its_longer_list_of_metrics(tmp_path):
+    copy = edited(tmp_path, lambda record: record["metrics"].update(ssim="a fingerprint"))
+    path = copy / FOLD / "scores/copy-nearest/seed0.json"
+    path.write_text(path.read_text().replace('"psnr"', '"ssim": 0.5, "psnr"'))
+    for folders in ((FORMAT_1, copy), (copy, FORMAT_1)):
+        assert list(read_results(*folders).per_image["ssim"]) == [0.5, 0.5]
