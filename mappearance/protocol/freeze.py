@@ -68,7 +68,8 @@ def freeze(
     out.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(out / ".split.lock"), ExitStack() as unfinished:
         if (earlier := _earlier(out, record)) and earlier.tests:
-            record = earlier.model_copy(update={"scene_root": record.scene_root})
+            current = record.model_dump(include={"scene_root", "scene_labels"})
+            record = earlier.model_copy(update=current)
         if bundle and not (out / "bundle").exists():
             # It appears last, after its record: whatever a kill leaves missing, a rerun adds.
             scratch = unfinished.enter_context(atomic(out / "bundle"))

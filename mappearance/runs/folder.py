@@ -191,6 +191,7 @@ class Run:
         check_comparable(dict([*kin.values(), (folder / "split.json", record)]))
         if folder in self.records:
             self.records[folder].fingerprints = record.fingerprints  # the bundle may be new
+            self.records[folder].scene_labels = record.scene_labels
         self._write(folder, self.records.setdefault(folder, record))
         _remove_partial_files([self.top, folder])
 

@@ -193,3 +193,10 @@ def test_scenes_and_folds_get_a_folder_each_under_merged_tables(again, tmp_path)
     pd.testing.assert_frame_equal(pd.read_csv(out / "per_image.csv"), merged)
     with pytest.raises(UserError, match="holds results of season"):
         again("time-of-day", data=tmp_path / "scenes", out=out)
+
+
+def test_scene_labels_added_later_reach_a_finished_run(again, scene, tmp_path, scored):
+    copy = shutil.copytree(scene, tmp_path / "scenes/tiny")
+    (tmp_path / "scenes/scene_labels.csv").write_text("scene,frequency\ntiny,high\n")
+    [fold] = again(data=copy).folds
+    assert fold.record.scene_labels == {"frequency": "high"} and not scored
