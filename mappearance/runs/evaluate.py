@@ -20,11 +20,11 @@ from mappearance.runs.jobs import (
     Slot,
     Task,
     new_job,
-    parse_seeds,
     ready_device,
     score_jobs,
     train_job,
 )
+from mappearance.runs.launch import parse_seeds
 from mappearance.runs.plan import Plan, make_plan
 from mappearance.runs.record import folder_name
 from mappearance.runs.results import Results

@@ -9,12 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from mappearance.errors import UserError
 from mappearance.files import atomic, digest
 from mappearance.kernels.devices import choose_device
 from mappearance.methods.registry import MethodSpec
 from mappearance.progress import track
-from mappearance.runs.launch import CHECKPOINT, MAX_SEED, code_fingerprint, run_method
+from mappearance.runs.launch import CHECKPOINT, code_fingerprint, run_method
 from mappearance.runs.method_result import MethodResult
 from mappearance.runs.record import Job, Scores, job_folder, scores_path, write_record
 from mappearance.runs.renders import read_render
@@ -62,13 +61,6 @@ class Rendered:
     folder: Path
     job: Job
     hashes: dict[str, str]
-
-
-def parse_seeds(seeds: int | Sequence[int]) -> list[int]:
-    unique = [seeds] if isinstance(seeds, int) else list(dict.fromkeys(map(int, seeds)))
-    if not unique or not all(0 <= seed <= MAX_SEED for seed in unique):
-        raise UserError(f"Give one or more seeds between 0 and {MAX_SEED}.")
-    return unique
 
 
 def ready_device(requested: str, specs: Sequence[MethodSpec]) -> str:

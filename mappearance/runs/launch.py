@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,13 @@ SANDBOX_HINT = (
 
 class Killed(UserError):
     """The method's process was killed from outside, so another attempt may succeed."""
+
+
+def parse_seeds(seeds: int | Sequence[int]) -> list[int]:
+    unique = list(dict.fromkeys(map(int, seeds if isinstance(seeds, Iterable) else [seeds])))
+    if not unique or not all(0 <= seed <= MAX_SEED for seed in unique):
+        raise UserError(f"Give one or more seeds between 0 and {MAX_SEED}.")
+    return unique
 
 
 def code_fingerprint(spec: MethodSpec) -> str:
@@ -194,8 +201,7 @@ def run_method(
     tries to open the test photographs, a sample of the other forbidden files, and `probes`.
     `gpu` is a value for CUDA_VISIBLE_DEVICES.
     """
-    if not 0 <= seed <= MAX_SEED:
-        raise UserError(f"--seed must be between 0 and {MAX_SEED}.")
+    [seed] = parse_seeds(seed)
     bundle, out = read_bundle(bundle_path), out.resolve()
     if out.is_relative_to(bundle.root):
         raise UserError(f"{out} lies inside the bundle. Give a folder outside it as --out.")

@@ -10,8 +10,8 @@ from mappearance.files import atomic, digest
 from mappearance.kernels.devices import choose_device
 from mappearance.protocol.frozen import FrozenSplit, read_frozen, read_record
 from mappearance.runs.folder import Run, describe, open_run
-from mappearance.runs.jobs import Rendered, Slot, parse_seeds, score_jobs, with_result
-from mappearance.runs.launch import CHECKPOINT
+from mappearance.runs.jobs import Rendered, Slot, score_jobs, with_result
+from mappearance.runs.launch import CHECKPOINT, parse_seeds
 from mappearance.runs.method_result import METHOD_JSON
 from mappearance.runs.record import Job, job_folder
 from mappearance.runs.results import Results

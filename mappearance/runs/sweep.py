@@ -14,8 +14,8 @@ from mappearance.methods.registry import MethodSpec, load_preset
 from mappearance.progress import note
 from mappearance.protocol.definition import resolve_protocol
 from mappearance.runs.folder import Run, open_run
-from mappearance.runs.jobs import Rendered, Task, new_job, parse_seeds, score_jobs, train_job
-from mappearance.runs.launch import Killed
+from mappearance.runs.jobs import Rendered, Task, new_job, score_jobs, train_job
+from mappearance.runs.launch import Killed, parse_seeds
 from mappearance.runs.ownership import check_out
 from mappearance.runs.plan import Plan, make_plan
 from mappearance.runs.results import FOLD_KEY, JOB_KEY, Results

@@ -6,7 +6,7 @@ from pathlib import Path
 from mappearance.bundle import read_bundle
 from mappearance.kernels.devices import choose_device
 from mappearance.methods.registry import DEFAULT_BASELINES, resolve_baselines
-from mappearance.runs.launch import run_method
+from mappearance.runs.launch import parse_seeds, run_method
 from mappearance.runs.method_result import MethodResult
 
 
@@ -27,7 +27,7 @@ def train(
     """
     names = [baseline] if isinstance(baseline, str | Path) else baseline
     specs = resolve_baselines(names, preset=preset, steps=steps, overrides=overrides)
-    seeds = [seed] if isinstance(seed, int) else list(dict.fromkeys(seed))
+    seeds = parse_seeds(seed)
     given, out = Path(bundle).expanduser(), Path(out).expanduser()
     root = read_bundle(given / "bundle" if (given / "split.json").is_file() else given).root
     device = choose_device(device)

@@ -200,3 +200,7 @@ def test_scene_labels_added_later_reach_a_finished_run(again, scene, tmp_path, s
     (tmp_path / "scenes/scene_labels.csv").write_text("scene,frequency\ntiny,high\n")
     [fold] = again(data=copy).folds
     assert fold.record.scene_labels == {"frequency": "high"} and not scored
+
+
+def test_seeds_may_come_from_numpy(again):
+    assert list(again(seed=np.int64(0)).jobs["seed"]) == [0]
