@@ -25,7 +25,7 @@ def gps_errors(shots: Sequence[Shot], poses: Poses) -> np.ndarray:
 
 
 def check(shots: Sequence[Shot], poses: Poses, in_metres: bool) -> list[str]:
-    extent = np.linalg.norm(np.ptp(poses.centres[poses.known], axis=0))
+    extent = float(np.linalg.norm(np.ptp(poses.centres[poses.known], axis=0)))
     found = []
     for name, members in sequences_of(shots).items():
         posed = [index for index in members if poses.known[index]]
@@ -73,7 +73,7 @@ def _against_gps(shots: Sequence[Shot], poses: Poses) -> Iterator[str]:
         return
     yield (
         f"{astray.size} cameras disagree with their GPS by {MAX_GPS_ERROR_M:.0f} m to "
-        f"{errors[astray].max():.0f} m: {some(shots[i].name for i in astray)}. "
+        f"{errors[astray].max():.0f} m: {some(shots[i].name for i in astray.tolist())}. "
         "Either the poses or the fixes are wrong; see gps_error in capture/registration.csv."
     )
     if sound.any():

@@ -131,7 +131,8 @@ class FeatureDatabase:
                 for image_id in self._ids(pair):
                     views.append(database.read_camera(database.read_image(image_id).camera_id))
                     views.append(database.read_keypoints(image_id)[:, :2].astype(float))
-                if pycolmap.estimate_two_view_geometry_pose(*views, geometry):
+                views.append(geometry)
+                if pycolmap.estimate_two_view_geometry_pose(*views) and geometry.cam2_from_cam1:
                     rotation = geometry.cam2_from_cam1.rotation.matrix()
                     links[pair] = Link(rotation, len(geometry.inlier_matches))
         return links

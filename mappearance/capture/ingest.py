@@ -35,7 +35,7 @@ from mappearance.progress import note, warn
 from mappearance.scene.images import SUFFIXES, list_files
 from mappearance.scene.load import survey
 
-JPEG = {"quality": 95, "subsampling": 0}
+JPEG_QUALITY = 95
 SET_ASIDE_COLUMNS = ["source", "image", "reason"]
 
 
@@ -178,7 +178,9 @@ class _Writer:
             )
         (stage / "images").mkdir(exist_ok=True)
         # Made from bare pixels, so that no tag of the source survives.
-        Image.fromarray(pixels).save(stage / "images" / picture.name, **JPEG)
+        Image.fromarray(pixels).save(
+            stage / "images" / picture.name, quality=JPEG_QUALITY, subsampling=0
+        )
         return picture.exif
 
     def _rows(self, source: Source, folder: str, exifs: Mapping[str, Exif]) -> list[Row]:

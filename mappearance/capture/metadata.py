@@ -59,7 +59,7 @@ def sessions_for(names: Collection[str], survey: Survey) -> dict[str, str]:
     times = pd.Series({name: moment.timestamp() for name, moment in facts["timestamp"].items()})
     stated = table[[facts.sources["session"][name] == "table" for name in table.index]]
     axes = [axis for axis in facts.axes if axis != "elevation"]
-    sessions = {}
+    sessions: dict[str, str] = {}
     for session, group in (
         table[table.index.isin(names)].drop(stated.index, errors="ignore").groupby("session")
     ):

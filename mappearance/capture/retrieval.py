@@ -25,7 +25,7 @@ def describe(shots: Sequence[Shot], model: str, folder: Path) -> np.ndarray:
         for start in track(range(0, len(missing), BATCH), "Describing images"):
             batch = missing[start : start + BATCH]
             small = [Image.fromarray(shot.read()[0]).resize((SIDE, SIDE)) for shot, _ in batch]
-            vectors = network(np.stack(small)).pooler_output.cpu().numpy()
+            vectors = network(np.array(small)).pooler_output.cpu().numpy()
             for (_, path), vector in zip(batch, vectors, strict=True):
                 with files.atomic(path) as scratch:
                     np.save(scratch, vector / np.linalg.norm(vector))

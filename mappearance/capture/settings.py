@@ -35,7 +35,9 @@ class IngestSettings(Config):
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str | None) -> str | None:
-        return name and parse_zone(name) and name
+        if name:
+            parse_zone(name)
+        return name
 
     @field_validator("labels")
     @classmethod

@@ -143,12 +143,9 @@ def _sequences(conditions: pd.DataFrame, seconds: Mapping[str, float]) -> dict[s
 def _own_places(survey: Survey, sequences: Mapping[str, str]) -> dict[str, tuple[float, float]]:
     """One place for a whole clip, folder or site says nothing about where each camera stood."""
     facts = survey.facts
-    groups = defaultdict(dict)
+    groups: dict[str | None, dict[str, tuple[float, float]]] = defaultdict(dict)
     for name, latitude in facts["latitude"].items():
         if facts.sources["latitude"][name] != "site" and name in facts["longitude"]:
             groups[sequences.get(name)][name] = latitude, facts["longitude"][name]
-    places = {}
-    for group in groups.values():
-        if len(set(group.values())) > 1:
-            places |= group
-    return places
+    moving = (group for group in groups.values() if len(set(group.values())) > 1)
+    return {name: place for group in moving for name, place in group.items()}

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pycolmap
 import pytest
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from mappearance import UserError
@@ -13,7 +14,7 @@ from mappearance.capture.register import register
 from mappearance.capture.shots import positions_of
 from mappearance.capture.upright import Poses, placement
 from mappearance.scene.load import load_scene
-from tests.capture.helpers import ring, shot, write_matched_scene
+from tests.capture.helpers import pan, ring, shot, write_matched_scene
 from tests.scenes import look_at
 
 
@@ -104,6 +105,16 @@ def test_poses_from_elsewhere_are_never_lost(solved, tmp_path):
 def test_bad_settings_name_the_choices(solved, settings, message):
     with pytest.raises(UserError, match=message):
         register(solved[0], **settings)
+
+
+def test_images_with_nothing_in_common_are_refused_with_a_remedy(tmp_path):
+    (tmp_path / "images").mkdir()
+    for seed in range(3):
+        Image.fromarray(pan(1, seed=seed)[0]).save(tmp_path / "images" / f"{seed}.png")
+    Image.new("RGB", (96, 64)).save(tmp_path / "images" / "black.png")
+    with pytest.raises(UserError, match="0 of 6 pairs match"):
+        register(tmp_path, pairs="exhaustive", threads=2)
+    assert not (tmp_path / "sparse").exists()
 
 
 def warnings_for(move):
