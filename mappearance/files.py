@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,13 +18,19 @@ PACKAGE = Path(__file__).parent
 
 
 def shipped(folder: str) -> Path:
-    """`protocols`, `baselines` or `configs`: inside a wheel, or beside the package in a checkout."""
+    """`protocols`, `baselines` or `configs`: in a wheel, or beside the package in a checkout."""
     packaged = PACKAGE / "shipped" / folder
     return packaged if packaged.is_dir() else PACKAGE.parent / folder
 
 
 def cache_root() -> Path:
     return Path(os.environ.get("MAPPEAR_CACHE") or platformdirs.user_cache_dir("mappear"))
+
+
+def refuse_in_scene(out: Path, scenes: Iterable[Path], remedy: str = "Give another --out.") -> None:
+    for scene in scenes:
+        if out.resolve().is_relative_to(scene.resolve()):
+            raise UserError(f"{out} lies in the scene {scene}, which is never written to. {remedy}")
 
 
 @contextmanager

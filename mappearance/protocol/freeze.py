@@ -8,7 +8,7 @@ import filelock
 import numpy as np
 
 from mappearance.errors import UserError
-from mappearance.files import PACKAGE, atomic, digest, write_json
+from mappearance.files import PACKAGE, atomic, digest, refuse_in_scene, write_json
 from mappearance.protocol.definition import Protocol
 from mappearance.protocol.duplicates import refuse_duplicates
 from mappearance.protocol.fingerprint import bundle_fingerprint
@@ -36,8 +36,7 @@ def freeze(
     scene: Scene, split: Split, sizing: Sizing, out: Path, *, bundle: bool = True
 ) -> FrozenSplit:
     """What `out` holds is reused if it is the same split, and refused if it is another."""
-    if out.resolve().is_relative_to(scene.root.resolve()):
-        raise UserError(f"{out} lies in the scene, which is never written to. Give another --out.")
+    refuse_in_scene(out, [scene.root])
     sizing = _sizing(split.protocol, sizing)
     train, tests = ([scene.photos[n] for n in split.images(*r)] for r in (["train"], TEST_ROLES))
     origin = Poses.of([photo.world_to_camera for photo in train]).centres.mean(axis=0)

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from mappearance.errors import UserError
-from mappearance.files import write_text
+from mappearance.files import refuse_in_scene, write_text
 from mappearance.progress import track
 from mappearance.report import formats
 from mappearance.report.boards import Board, make_boards
@@ -30,11 +30,7 @@ def write_report(runs: str | Path | Sequence[str | Path], out: str | Path) -> Re
     results, out = read_results(*folders), Path(out)
     if (out / RUN_JSON).exists() and {folder.resolve() for folder in folders} != {out.resolve()}:
         raise UserError(f"{out} holds a run, whose tables would be replaced. Give another --out.")
-    for fold in results.folds:
-        if out.resolve().is_relative_to(fold.frozen.scene_root.resolve()):
-            raise UserError(
-                f"{out} lies in a scene, which is never written to. Give another --out."
-            )
+    refuse_in_scene(out, (fold.frozen.scene_root for fold in results.folds))
     write_files(results, out)
     return results
 

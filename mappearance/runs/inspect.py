@@ -15,6 +15,7 @@ from mappearance.conditions.labels import UNKNOWN, VALUES
 from mappearance.conditions.table import SUN
 from mappearance.errors import UserError
 from mappearance.faults import some
+from mappearance.files import refuse_in_scene
 from mappearance.methods.registry import load_preset
 from mappearance.progress import track
 from mappearance.runs.coverage import coverage, supported_holdouts
@@ -60,11 +61,9 @@ def inspect(
 ) -> Inspection:
     """Look over a scene, posed or not, or a folder of scenes. Writes `out` if there is no error."""
     roots = find_scenes(data)
-    if out and any(Path(out).resolve().is_relative_to(root) for root in roots):
-        raise UserError(
-            f"--out {out} lies in the scene, and mappear never writes into a scene that it reads. "
-            "Write the table elsewhere, edit it, and copy it in as metadata.csv."
-        )
+    if out:
+        remedy = "Write the table elsewhere, edit it, and copy it in as metadata.csv."
+        refuse_in_scene(Path(out), roots, remedy)
     if out and Path(out).suffix.lower() != ".csv":
         raise UserError(f"--out is a CSV file. Give a name that ends in .csv, not {out}.")
     options = ReadOptions(layout=layout, name_time=name_time, timezone=timezone)

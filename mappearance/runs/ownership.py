@@ -8,7 +8,7 @@ import filelock
 
 from mappearance.errors import UserError
 from mappearance.faults import some
-from mappearance.files import read_json
+from mappearance.files import read_json, refuse_in_scene
 from mappearance.runs.record import RUN_JSON
 
 LOCK = ".run.lock"
@@ -17,12 +17,7 @@ DEEPEST_FOLD = 3  # SCENE/PROTOCOL/FOLD
 
 def check_out(out: Path, scenes: Iterable[Path], places: Iterable[str]) -> None:
     """`out` must be new, empty, a run, or what `mappear split` wrote for one of `places`."""
-    for scene in scenes:
-        if out.resolve().is_relative_to(scene.resolve()):
-            raise UserError(
-                f"{out} lies in the scene {scene}, which is never written to. "
-                "Give an --out that lies elsewhere."
-            )
+    refuse_in_scene(out, scenes)
     if out.exists() and not out.is_dir():
         raise UserError(f"{out} is a file. Give a folder as --out.")
     markers = [RUN_JSON, "split.json", *(f"{place}/split.json" for place in places)]
