@@ -11,7 +11,7 @@ from mappearance import __version__
 from mappearance.errors import UserError
 from mappearance.methods.registry import MethodSpec
 from mappearance.progress import note, warn
-from mappearance.protocol.freeze import FrozenSplit, freeze
+from mappearance.protocol.freeze import FrozenSplit
 from mappearance.runs.jobs import Task, new_job
 from mappearance.runs.launch import CHECKPOINT
 from mappearance.runs.merge import check_comparable
@@ -157,18 +157,14 @@ class Run:
 
     def _freeze(self, plan: Plan, sizing: Sizing, metrics: Sequence[str]) -> list[Path]:
         folders = {fold: self.folder_of(fold.key, fold.place) for fold in plan.folds}
-        skipped = dict(plan.skipped)
         for fold, folder in list(folders.items()):
             self.list_fold(folder)
-            try:
-                self.add_fold(freeze(fold.scene, fold.split, sizing, folder), metrics)
-            except UserError as reason:
-                if len(plan.scenes) == 1 or (folder / "split.json").exists():
-                    raise
-                skipped[fold.place] = str(reason)
+            if frozen := plan.freeze(fold, sizing, folder):
+                self.add_fold(frozen, metrics)
+            else:
                 del folders[fold]
         if self.index and self.out == self.top:
-            self.index.skipped = skipped
+            self.index.skipped = plan.skipped
             self._write(self.top, self.index)
         return list(folders.values())
 

@@ -1,4 +1,4 @@
-"""Which scenes and folds a command covers, and where each goes. Nothing is written or decoded."""
+"""Which scenes and folds a command covers, and where each goes."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,11 +9,13 @@ from mappearance.errors import UserError
 from mappearance.faults import some
 from mappearance.methods.registry import MethodSpec
 from mappearance.protocol.definition import Protocol
+from mappearance.protocol.freeze import FrozenSplit, freeze
 from mappearance.protocol.queries import query_keys
 from mappearance.protocol.split import Split, make_folds
 from mappearance.runs.record import FoldKey, folder_name
 from mappearance.scene.load import ReadOptions, find_scenes, load_scene
 from mappearance.scene.model import Scene
+from mappearance.scene.prepare import Sizing
 
 
 def protocol_name(protocol: Protocol) -> str:
@@ -42,6 +44,18 @@ class Plan:
     @property
     def places(self) -> list[str]:
         return [fold.place for fold in self.folds]
+
+    def freeze(
+        self, fold: PlannedFold, sizing: Sizing, out: Path, *, bundle: bool = True
+    ) -> FrozenSplit | None:
+        """Among several scenes, one whose photographs are refused is skipped and listed."""
+        try:
+            return freeze(fold.scene, fold.split, sizing, out, bundle=bundle)
+        except UserError as reason:
+            if len(self.scenes) == 1 or (out / "split.json").exists():
+                raise
+            self.skipped[fold.place] = str(reason)
+            return None
 
     def check_needs(self, specs: Sequence[MethodSpec]) -> None:
         for fold in self.folds:

@@ -10,15 +10,15 @@ from rich.table import Table
 from rich.text import Text
 
 from mappearance.errors import UserError
+from mappearance.files import refuse_in_scene
 from mappearance.methods.registry import load_preset
 from mappearance.protocol.definition import resolve_protocol
 from mappearance.protocol.export import write_formats
-from mappearance.protocol.expression import NotInScene
-from mappearance.protocol.freeze import FrozenSplit, freeze
+from mappearance.protocol.freeze import FrozenSplit
 from mappearance.protocol.overview import counts, reason_counts
 from mappearance.protocol.roles import NOVELTIES, ROLES, TEST_ROLES
-from mappearance.protocol.split import make_folds
-from mappearance.scene.load import ReadOptions, find_scenes, load_scene
+from mappearance.runs.plan import make_plan
+from mappearance.scene.load import ReadOptions
 from mappearance.scene.prepare import Sizing
 
 DISTANCES = {
@@ -60,27 +60,17 @@ def split(
         raise UserError("--formats exports the bundle, so it cannot go with --no-bundle.")
     protocol, sizing = resolve_protocol(holdout), Sizing(load_preset(preset).max_side, downscale)
     options = ReadOptions(layout=layout, name_time=name_time, timezone=timezone)
-    roots = find_scenes(data)
-    made = Splits([], {})
-    for root in roots:
-        scene_folder = Path(root.name if len(roots) > 1 else "")
-        try:
-            scene = load_scene(root, options)
-            folds = make_folds(scene, protocol, validation=validation)
-        except UserError as reason:
-            if len(roots) == 1:
-                raise
-            made.skipped[str(scene_folder)] = str(reason)
-            continue
-        made.skipped.update({str(scene_folder / fold): why for fold, why in folds.skipped.items()})
-        for fold in folds.splits:
-            folder = Path(out) / scene_folder / (fold.fold if protocol.several_folds else "")
-            made.folds.append(freeze(scene, fold, sizing, folder, bundle=bundle))
-            if formats and not (folder / "formats").exists():
-                write_formats(folder / "bundle", folder / "formats")
-    if not made.folds:
-        raise NotInScene(f"No scene under {data} can be split. {next(iter(made.skipped.values()))}")
-    return made
+    plan, out = make_plan([data], [protocol], options, validation=validation), Path(out)
+    refuse_in_scene(out, plan.scenes)
+    folds = []
+    for planned in plan.folds:
+        if fold := plan.freeze(planned, sizing, out / planned.place, bundle=bundle):
+            folds.append(fold)
+            if formats and not (fold.folder / "formats").exists():
+                write_formats(fold.bundle_path, fold.folder / "formats")
+    if not folds:
+        raise UserError(f"No scene under {data} can be split. {plan.skipped[plan.places[0]]}")
+    return Splits(folds, plan.skipped)
 
 
 def print_splits(splits: Splits) -> None:

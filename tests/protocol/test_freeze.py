@@ -18,6 +18,7 @@ from mappearance.errors import UserError
 from mappearance.protocol.definition import Protocol
 from mappearance.protocol.freeze import freeze, read_frozen
 from mappearance.protocol.queries import make_queries
+from mappearance.runs.record import folder_name
 from mappearance.scene import images
 from mappearance.scene.load import load_scene
 from mappearance.scene.prepare import Sizing, camera_of
@@ -219,3 +220,13 @@ def test_the_command_shows_what_it_did(site, tmp_path, holdout, phrases):
     options = ["--holdout", holdout, "--data", site, "--out", tmp_path / "out", "--no-bundle"]
     result = CliRunner().invoke(app, ["split", *map(str, options)], catch_exceptions=False)
     assert [phrase for phrase in phrases if phrase not in result.stdout] == []
+
+
+def test_a_folder_of_scenes_is_split_as_eval_splits_it(tmp_path):
+    for name in ("old town", "spoilt"):
+        write_scene(tmp_path / "data" / name, sessions=1)
+    spoilt = tmp_path / "data/spoilt/images/summer_day"
+    shutil.copyfile(spoilt / "000.png", spoilt / "001.png")
+    splits = mappearance.split("dl3dv", data=tmp_path / "data", out=tmp_path / "out")
+    assert [fold.folder.name for fold in splits.folds] == [folder_name("old town")]
+    assert "also stands in training" in splits.skipped["spoilt"]
