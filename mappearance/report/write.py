@@ -24,10 +24,10 @@ from mappearance.tables import write_csv
 
 def write_report(runs: str | Path | Sequence[str | Path], out: str | Path) -> Results:
     """Merge run folders into `out`/report.html, tables/, plots/ and comparison.png."""
-    folders = [Path(runs)] if isinstance(runs, str | Path) else [Path(run) for run in runs]
+    folders = [Path(run).expanduser() for run in ([runs] if isinstance(runs, str | Path) else runs)]
     if not folders:
         raise UserError("No run was given. Name at least one folder that `mappear eval` wrote.")
-    results, out = read_results(*folders), Path(out)
+    results, out = read_results(*folders), Path(out).expanduser()
     if (out / RUN_JSON).exists() and {folder.resolve() for folder in folders} != {out.resolve()}:
         raise UserError(f"{out} holds a run, whose tables would be replaced. Give another --out.")
     refuse_in_scene(out, (fold.frozen.scene_root for fold in results.folds))

@@ -63,7 +63,7 @@ def inspect(
     roots = find_scenes(data)
     if out:
         remedy = "Write the table elsewhere, edit it, and copy it in as metadata.csv."
-        refuse_in_scene(Path(out), roots, remedy)
+        refuse_in_scene(out := Path(out).expanduser(), roots, remedy)
     if out and Path(out).suffix.lower() != ".csv":
         raise UserError(f"--out is a CSV file. Give a name that ends in .csv, not {out}.")
     options = ReadOptions(layout=layout, name_time=name_time, timezone=timezone)

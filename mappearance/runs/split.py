@@ -60,8 +60,8 @@ def split(
         raise UserError("--formats exports the bundle, so it cannot go with --no-bundle.")
     protocol, sizing = resolve_protocol(holdout), Sizing(load_preset(preset).max_side, downscale)
     options = ReadOptions(layout=layout, name_time=name_time, timezone=timezone)
-    plan, out = make_plan([data], [protocol], options, validation=validation), Path(out)
-    refuse_in_scene(out, plan.scenes)
+    plan = make_plan([data], [protocol], options, validation=validation)
+    refuse_in_scene(out := Path(out).expanduser(), plan.scenes)
     folds = []
     for planned in plan.folds:
         if fold := plan.freeze(planned, sizing, out / planned.place, bundle=bundle):

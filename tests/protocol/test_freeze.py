@@ -230,3 +230,11 @@ def test_a_folder_of_scenes_is_split_as_eval_splits_it(tmp_path):
     splits = mappearance.split("dl3dv", data=tmp_path / "data", out=tmp_path / "out")
     assert [fold.folder.name for fold in splits.folds] == [folder_name("old town")]
     assert "also stands in training" in splits.skipped["spoilt"]
+
+
+def test_a_tilde_is_the_home_folder(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    mappearance.split("night", data=site, out="~/split", bundle=False)
+    mappearance.inspect(site, out="~/table.csv")
+    assert {path.name for path in (tmp_path / "home").iterdir()} == {"split", "table.csv"}
