@@ -15,7 +15,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from mappearance.errors import UserError
-from mappearance.scoring import perceptual, winograd
+from mappearance.scoring import measures, perceptual, winograd
 from mappearance.scoring.metrics import Scorer, check_weights, fingerprints, parse_metrics
 
 
@@ -167,3 +167,12 @@ def test_metrics_as_people_type_them():
 def test_choosing_metrics_does_not_import_torch():
     code = "import sys, mappearance.scoring.metrics; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_psnr_gives_the_values_worked_by_hand():
+    dark = torch.linspace(0, 0.1, 3 * 8 * 8).view(1, 3, 8, 8)
+    # Errors of 0.01 and 0.0001 in square: the mean is of decibels, not of errors.
+    scores = measures.psnr(dark, None, [dark + 0.1, dark + 0.01])
+    assert (*scores, np.mean(scores)) == pytest.approx((20, 40, 30), abs=1e-4)
+    left = (torch.arange(8) < 4).expand(8, 8)
+    assert measures.psnr(dark, left, [dark + 0.1 * left]) == pytest.approx([20], abs=1e-4)
