@@ -12,8 +12,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from mappearance.bundle import Bundle, read_bundle
 from mappearance.config import validate
 from mappearance.errors import UserError
@@ -23,8 +21,8 @@ from mappearance.progress import console, warn
 from mappearance.protocol.fingerprint import bundle_fingerprint
 from mappearance.runs.handover import take_renders
 from mappearance.runs.method_result import METHOD_JSON, Measurements, MethodResult, read_result
+from mappearance.runs.ownership import locked
 from mappearance.runs.record import differences, write_record
-from mappearance.runs.renders import render_path
 from mappearance.runs.request import Launch, build_request, process_environment
 
 LOCK = ".method.lock"
@@ -63,20 +61,6 @@ def code_fingerprint(spec: MethodSpec) -> str:
     return digest([file_digest(path) for path in paths if os.path.isfile(path)])  # noqa: PTH113
 
 
-@contextmanager
-def _locked(out: Path) -> Iterator[None]:
-    out.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(out / LOCK, blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout as error:
-        raise UserError(f"Another process is working in {out}. Wait for it to end.") from error
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 def _resumed(out: Path, wanted: MethodResult) -> MethodResult:
     """The record to go on from: `wanted`, or the folder's own if its work is the same."""
     ours = METHOD_JSON if (out / METHOD_JSON).exists() else CHECKPOINT
@@ -98,13 +82,6 @@ def _resumed(out: Path, wanted: MethodResult) -> MethodResult:
             f"{out} holds other work: {'; '.join(changes)}. Choose another --out, or delete it."
         )
     return found
-
-
-def _is_finished(out: Path, result: MethodResult) -> bool:
-    if result.renders is None:
-        return False
-    paths = {render_path(out, query): sha for query, sha in result.renders.items()}
-    return all(path.is_file() and file_digest(path) == sha for path, sha in paths.items())
 
 
 @contextmanager
@@ -219,9 +196,9 @@ def run_method(
         code=code_fingerprint(spec),
         bundle=bundle_fingerprint(bundle.root),
     )
-    with _locked(out):
+    with locked(out, LOCK, "process"):
         result = _resumed(out, wanted)
-        if _is_finished(out, result):
+        if result.has_renders_in(out):
             return result
         resumed = result is not wanted
         result.renders, result.device, result.code = None, device, wanted.code

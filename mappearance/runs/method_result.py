@@ -7,8 +7,9 @@ import pydantic
 
 from mappearance.config import validate
 from mappearance.errors import UserError
-from mappearance.files import read_json
+from mappearance.files import file_digest, read_json
 from mappearance.runs.record import QueryId, Record
+from mappearance.runs.renders import render_path
 
 FORMAT = 1
 METHOD_JSON = "method.json"
@@ -51,6 +52,13 @@ class MethodResult(Record, Measurements):
     """Of the `probed` forbidden files, those that the method's process could open."""
     renders: dict[QueryId, str] | None = None
     """The SHA-256 of each render's file, once the method has finished."""
+
+    def has_renders_in(self, folder: Path) -> bool:
+        """Whether it has finished, and each of its renders is there unchanged."""
+        if self.renders is None:
+            return False
+        paths = {render_path(folder, query): sha for query, sha in self.renders.items()}
+        return all(path.is_file() and file_digest(path) == sha for path, sha in paths.items())
 
 
 def read_result(folder: Path) -> MethodResult:

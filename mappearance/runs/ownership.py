@@ -41,15 +41,14 @@ def top_of(folder: Path) -> Path:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, file: str = LOCK, rival: str = "mappear command") -> Iterator[None]:
     """The system frees the lock when its process dies, so a kill leaves none behind."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = filelock.FileLock(folder / LOCK, blocking=False).acquire()
+        lock = filelock.FileLock(folder / file, blocking=False).acquire()
     except filelock.Timeout as error:
         raise UserError(
-            f"Another mappear command is working in {folder}. "
-            "Wait for it to end, or give another --out."
+            f"Another {rival} is working in {folder}. Wait for it to end, or give another --out."
         ) from error
     with lock:
         yield

@@ -49,11 +49,10 @@ def _trained(folder: Path, frozen: FrozenSplit) -> Submission:
     result = read_result(folder)
     if result.renders is None:
         raise UserError(f"The training in {folder} has not finished. Run `mappear train` again.")
-    paths = {query: render_path(folder, query) for query in result.renders}
     doubt = ""
     if result.bundle != frozen.fingerprints["bundle"]:
         doubt = f"it was trained on another bundle than that of {frozen.folder}"
-    elif {q: file_digest(path) for q, path in paths.items() if path.is_file()} != result.renders:
+    elif not result.has_renders_in(folder):
         doubt = "its renders have changed since they were made"
     if doubt:
         warn(f"{folder} counts as `declared`, because {doubt}.")
