@@ -9,7 +9,12 @@ from rich.markup import escape
 
 Item = TypeVar("Item")
 
-console = rich.console.Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+def plain_console(stderr: bool = False) -> rich.console.Console:
+    return rich.console.Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+console = plain_console(stderr=True)
 
 
 def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:

@@ -8,6 +8,7 @@ from rich.align import Align
 from rich.console import Console
 from rich.text import Text
 
+from mappearance.progress import plain_console
 from mappearance.report import tables, wording
 from mappearance.report.boards import Board, make_boards
 from mappearance.report.tables import Cell, Table
@@ -22,7 +23,7 @@ GAP = 2
 
 
 def print_results(results: "Results", console: Console | None = None) -> None:
-    console = console or Console(markup=False, highlight=False, emoji=False)
+    console = console or plain_console()
     headlines = [board for board in make_boards(results) if board.headline]
     for board in headlines:
         _print_board(console, board, detailed=len(headlines) == 1)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-from rich.console import Console, RenderableType
+from rich.console import RenderableType
 from rich.table import Table
-from rich.text import Text
 
 from mappearance.conditions.facts import Facts
 from mappearance.conditions.labels import UNKNOWN, VALUES
@@ -19,6 +18,7 @@ from mappearance.files import refuse_in_scene
 from mappearance.methods.registry import load_preset
 from mappearance.progress import track
 from mappearance.runs.coverage import coverage, supported_holdouts
+from mappearance.runs.printing import as_table, print_parts
 from mappearance.scene.damage import find_damage
 from mappearance.scene.load import ReadOptions, find_scenes, survey
 from mappearance.scene.model import Scene
@@ -117,26 +117,15 @@ def _scene_labels(scenes: list[SceneFindings]) -> pd.DataFrame:
 
 def print_inspection(inspection: Inspection) -> None:
     """Everything but the errors, which the caller raises."""
-    console = Console(markup=False, highlight=False, emoji=False)
     one = "image" in inspection.table
-    for part in _one_scene(inspection.scenes[0]) if one else _several(inspection):
-        console.print(part, soft_wrap=isinstance(part, str))
-    console.print()
-    for warning in inspection.warnings:
-        console.print(f"Warning: {warning}", style="yellow", soft_wrap=True)
+    print_parts([*(_one_scene(inspection.scenes[0]) if one else _several(inspection)), ""])
+    print_parts((f"Warning: {warning}" for warning in inspection.warnings), "yellow")
     if not inspection.warnings and not inspection.errors:
-        console.print("No faults found.")
+        print("No faults found.")
 
 
 def _table(title: str, frame: pd.DataFrame) -> Table:
-    table = Table(title=f"\n{title}", title_justify="left", title_style="bold", box=None)
-    table.pad_edge, table.min_width = False, len(title)
-    for name in frame:
-        numeric = pd.api.types.is_numeric_dtype(frame[name])
-        table.add_column(Text(name), justify="right" if numeric else "left", overflow="fold")
-    for row in frame.itertuples(index=False):
-        table.add_row(*(Text(str(cell)) for cell in row))
-    return table
+    return as_table(f"\n{title}", frame, labels=frame.select_dtypes(exclude="number").shape[1])
 
 
 def _one_scene(found: SceneFindings) -> Iterator[RenderableType]:

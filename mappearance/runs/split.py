@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-from rich.console import Console, RenderableType
-from rich.table import Table
-from rich.text import Text
+from rich.console import RenderableType
 
 from mappearance.errors import UserError
 from mappearance.files import refuse_in_scene
@@ -18,6 +16,7 @@ from mappearance.protocol.freeze import FrozenSplit
 from mappearance.protocol.overview import counts, reason_counts
 from mappearance.protocol.roles import NOVELTIES, ROLES, TEST_ROLES
 from mappearance.runs.plan import make_plan
+from mappearance.runs.printing import as_table, print_parts
 from mappearance.scene.load import ReadOptions
 from mappearance.scene.prepare import Sizing
 
@@ -74,21 +73,8 @@ def split(
 
 
 def print_splits(splits: Splits) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
-    parts = _details(splits.folds[0]) if len(splits.folds) == 1 else _fold_list(splits.folds)
-    for part in parts:
-        console.print(part, soft_wrap=isinstance(part, str))
-    for name, reason in splits.skipped.items():
-        console.print(f"Skipped {name}: {reason}", soft_wrap=True)
-
-
-def _table(title: str, frame: pd.DataFrame, labels: int) -> Table:
-    table = Table(title=title, title_justify="left", title_style="bold", box=None, pad_edge=False)
-    for index, name in enumerate(frame.columns):
-        table.add_column(name, justify="left" if index < labels else "right", overflow="fold")
-    for row in frame.itertuples(index=False):
-        table.add_row(*(Text(str(cell)) for cell in row))
-    return table
+    print_parts(_details(splits.folds[0]) if len(splits.folds) == 1 else _fold_list(splits.folds))
+    print_parts(f"Skipped {name}: {reason}" for name, reason in splits.skipped.items())
 
 
 def _heading(fold: FrozenSplit, subject: str) -> str:
@@ -116,9 +102,9 @@ def _details(fold: FrozenSplit) -> Iterator[RenderableType]:
         }
     )
     yield _heading(fold, fold.scene_name)
-    yield _table("Images", counts(table, [*fold.axes, "device"]), labels=2)
+    yield as_table("Images", counts(table, [*fold.axes, "device"]), labels=2)
     yield ""
-    yield _table("Test views against training: median (range)", about.reset_index(names=""), 1)
+    yield as_table("Test views against training: median (range)", about.reset_index(names=""), 1)
     yield ""
     yield from (f"Unused: {n} × {reason}" for reason, n in reason_counts(table["reason"]).items())
     yield from (f"Confound: {confound}" for confound in fold.confounds)
@@ -138,7 +124,9 @@ def _fold_list(folds: list[FrozenSplit]) -> Iterator[RenderableType]:
             | {"distance": f"{heldout['nearest_distance'].median():.3g}"}
         )
     yield _heading(folds[0], f"{len(scenes)} scenes" if scenes[1:] else scenes[0])
-    yield _table("Folds, with the median distance from heldout to training", pd.DataFrame(rows), 2)
+    yield as_table(
+        "Folds, with the median distance from heldout to training", pd.DataFrame(rows), 2
+    )
     yield ""
     for name, fold in zip(names, folds, strict=True):
         yield from (f"Confound in {name}: {confound}" for confound in fold.confounds)
