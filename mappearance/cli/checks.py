@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mappearance.cli.columns import print_columns
-from mappearance.cli.scene_options import Data, Layout, NameTime, Timezone
+from mappearance.cli.scene_options import Data, Downscale, Holdout, Layout, NameTime, Timezone
 from mappearance.cli.training_options import (
     BASELINE_HELP,
     Baselines,
@@ -46,14 +46,14 @@ def check(
 
 
 def audit(
-    holdout: Annotated[str, typer.Option(help="A protocol's name or path, or an expression.")],
+    holdout: Holdout,
     data: Data = None,
     baseline: Baselines = None,
     fold: Annotated[str | None, typer.Option(help="Audit this fold, not the first.")] = None,
     preset: Preset = "quick",
     seed: Annotated[int, typer.Option(help="The seed of every run.")] = 0,
     steps: Steps = None,
-    downscale: Annotated[int | None, typer.Option(min=1, help="Shrink images by this.")] = None,
+    downscale: Downscale = None,
     device: Device = "auto",
     overrides: Overrides = None,
     layout: Layout = None,

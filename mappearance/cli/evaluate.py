@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from mappearance.cli.scene_options import Data, Layout, NameTime, Timezone
+from mappearance.cli.scene_options import (
+    Data,
+    Downscale,
+    Holdout,
+    Layout,
+    NameTime,
+    Timezone,
+    Validation,
+)
 from mappearance.cli.training_options import Baselines, Device, Overrides, Preset, Seeds, Steps
 
 Metrics = Annotated[
@@ -19,18 +27,13 @@ Metrics = Annotated[
 
 
 def evaluate(
-    holdout: Annotated[
-        str,
-        typer.Option(help="A protocol's name or file, or an expression such as winter-night."),
-    ],
+    holdout: Holdout,
     data: Data = None,
     baseline: Baselines = None,
     preset: Preset = "quick",
     seed: Seeds = None,
     steps: Steps = None,
-    downscale: Annotated[
-        int | None, typer.Option(min=1, help="Reduce by this factor, not to the preset's size.")
-    ] = None,
+    downscale: Downscale = None,
     metrics: Metrics = None,
     device: Device = "auto",
     overrides: Overrides = None,
@@ -38,9 +41,7 @@ def evaluate(
         Path | None,
         typer.Option(help="The run folder.", show_default="runs/SCENE-HOLDOUT-HASH"),
     ] = None,
-    validation: Annotated[
-        bool, typer.Option("--validation", help="Test on a part of training, for tuning.")
-    ] = False,
+    validation: Validation = False,
     layout: Layout = None,
     name_time: NameTime = None,
     timezone: Timezone = None,

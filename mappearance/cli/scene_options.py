@@ -1,4 +1,4 @@
-"""The options of every command that reads a scene."""
+"""The options of every command that reads or splits a scene."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +10,15 @@ _PANEL = "Reading the scene"
 Data = Annotated[
     Path | None,
     typer.Option(help="A scene, or a folder of scenes.", show_default="the built-in campus"),
+]
+Holdout = Annotated[
+    str, typer.Option(help="A protocol's name or file, or an expression such as winter-night.")
+]
+Downscale = Annotated[
+    int | None, typer.Option(min=1, help="Reduce by this factor, not to the preset's size.")
+]
+Validation = Annotated[
+    bool, typer.Option("--validation", help="Test on a part of training, for tuning.")
 ]
 Layout = Annotated[
     str | None,

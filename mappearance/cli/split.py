@@ -5,24 +5,25 @@ from typing import Annotated
 
 import typer
 
-from mappearance.cli.scene_options import Data, Layout, NameTime, Timezone
+from mappearance.cli.scene_options import (
+    Data,
+    Downscale,
+    Holdout,
+    Layout,
+    NameTime,
+    Timezone,
+    Validation,
+)
 from mappearance.cli.training_options import Preset
 
 
 def split(
-    holdout: Annotated[
-        str,
-        typer.Option(help="A protocol's name or file, or an expression such as winter-night."),
-    ],
+    holdout: Holdout,
     out: Annotated[Path, typer.Option(help="The folder for split.csv and bundle/.")],
     data: Data = None,
     preset: Preset = "quick",
-    downscale: Annotated[
-        int | None, typer.Option(min=1, help="Reduce by this factor, not to the preset's size.")
-    ] = None,
-    validation: Annotated[
-        bool, typer.Option("--validation", help="Test on a part of training, for tuning.")
-    ] = False,
+    downscale: Downscale = None,
+    validation: Validation = False,
     bundle: Annotated[
         bool, typer.Option(help="With --no-bundle, only assign roles and decode no photograph.")
     ] = True,
