@@ -5,6 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+OPENGL_FLIP = np.diag([1.0, -1.0, -1.0, 1.0])
+"""Turns a camera's OpenCV axes into OpenGL's, and back."""
+
 
 @dataclass(frozen=True, eq=False)
 class Camera:

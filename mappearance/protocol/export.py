@@ -11,12 +11,11 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from mappearance.bundle import Bundle, read_bundle
-from mappearance.camera import Camera
+from mappearance.camera import OPENGL_FLIP, Camera
 from mappearance.errors import UserError
 from mappearance.files import atomic, write_json, write_text
 
 COLMAP_PINHOLE = 1
-OPENCV_TO_OPENGL = np.diag([1.0, -1.0, -1.0, 1.0])
 PLY_HEADER = """ply
 format binary_little_endian 1.0
 element vertex {count}
@@ -127,7 +126,7 @@ def _transforms(views: dict[str, Camera], masked: bool) -> dict[str, Any]:
             "fl_y": view.fy,
             "cx": view.cx,
             "cy": view.cy,
-            "transform_matrix": (np.linalg.inv(view.world_to_camera) @ OPENCV_TO_OPENGL).tolist(),
+            "transform_matrix": (np.linalg.inv(view.world_to_camera) @ OPENGL_FLIP).tolist(),
         }
         | ({"mask_path": f"masks/{name}"} if masked else {})
         for name, view in views.items()

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from mappearance.conditions.labels import UNKNOWN, VALUES
+from mappearance.protocol.roles import NOVELTIES
 from mappearance.scoring.compare import BETTER, drops
 from mappearance.scoring.metrics import METRICS
 from mappearance.scoring.pooling import ALL_SCENES, POOLED
@@ -174,15 +176,12 @@ class Board:
 
 RivalOf = Callable[[Method], Method | None]
 
-_ORDER = [
-    *("spring", "summer", "autumn", "winter", "dawn", "day", "dusk", "night"),
-    *("ground", "low", "high", "seen", "new-session", "new-combination", "new-value"),
-]
+_ORDER = [*VALUES["season"], *VALUES["time_of_day"], *VALUES["elevation"], *NOVELTIES[::-1]]
 
 
 def in_natural_order(values: set[str]) -> list[str]:
     known = [value for value in _ORDER if value in values]
-    return known + sorted(values - set(known), key=lambda value: (value == "unknown", value))
+    return known + sorted(values - set(known), key=lambda value: (value == UNKNOWN, value))
 
 
 def _by_scene_label(results: "Results") -> Iterable[Estimate]:

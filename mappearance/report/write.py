@@ -18,7 +18,7 @@ from mappearance.report.strip import write_strip
 from mappearance.report.tables import Table
 from mappearance.report.wording import query_fields
 from mappearance.runs.record import RUN_JSON
-from mappearance.runs.results import Results, read_results
+from mappearance.runs.results import TABLES, Results, read_results
 from mappearance.tables import write_csv
 
 
@@ -37,7 +37,7 @@ def write_report(runs: str | Path | Sequence[str | Path], out: str | Path) -> Re
 
 def write_files(results: Results, out: Path) -> None:
     write_page(results, out / "report.html", max_pixels=math.inf)
-    for name in ("per_image", "summary", "comparisons", "jobs"):
+    for name in TABLES:
         write_csv(getattr(results, name), out / f"{name}.csv")
 
     boards = [board for board in make_boards(results) if board.headline]

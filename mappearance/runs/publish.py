@@ -4,11 +4,10 @@ from pathlib import Path
 
 from mappearance.report.page import write_page
 from mappearance.report.terminal import print_results
-from mappearance.runs.results import Results, read_results
+from mappearance.runs.results import TABLES, Results, read_results
 from mappearance.tables import write_csv
 
 PAGE = "report.html"
-TABLES = ("per_image", "summary", "comparisons", "jobs")
 
 
 def publish(folder: Path, results: Results | None = None) -> None:

@@ -24,6 +24,7 @@ from mappearance.runs.renders import read_render
 from mappearance.scoring.compare import compare
 from mappearance.scoring.summary import summarise
 
+TABLES = ("per_image", "summary", "comparisons", "jobs")
 FOLD_KEY = ["scene", "protocol", "fold"]
 JOB_KEY = ["baseline", "variant", "seed"]
 JOB_FACTS = [

@@ -4,10 +4,10 @@ import numpy as np
 
 from mappearance.conditions.facts import Facts
 from mappearance.faults import Faults
+from mappearance.geometry import east_north_up
 from mappearance.scene.layouts.reading import Reading
 
 EYE_METRES = 1.6
-METRES_PER_DEGREE = 111_200
 MIN_SPREAD_METRES = 10  # less than this is lost in the noise of GPS and barometers
 
 
@@ -32,9 +32,9 @@ def _agree_with_places(centres: dict[str, np.ndarray], facts: Facts) -> bool:
     if len(names) < 3:
         return False
     north, east = (np.array([facts[c][name] for name in names]) for c in ("latitude", "longitude"))
-    places = (east * np.cos(np.radians(north.mean())) + 1j * north) * METRES_PER_DEGREE
+    places = east_north_up(north, east, np.zeros(len(names))) @ (1, 1j, 0)
     cameras = np.array([complex(*centres[name][:2]) for name in names])
-    places, cameras = places - places.mean(), cameras - cameras.mean()
+    cameras -= cameras.mean()
     # Along one line, the model could lie on its side and still fit.
     narrowest = np.linalg.svd([places.real, places.imag], compute_uv=False)[1] / len(names) ** 0.5
     if narrowest < MIN_SPREAD_METRES:

@@ -55,7 +55,6 @@ def check_weights(metrics: str | Iterable[str]) -> None:
 class Scorer:
     def __init__(self, metrics: str | Iterable[str] = DEFAULT_METRICS, device: str = "cpu") -> None:
         self.metrics = parse_metrics(metrics)
-        self.fingerprint = digest(fingerprints(self.metrics))
         self.device = device
         check_weights(self.metrics)
 

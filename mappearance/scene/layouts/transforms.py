@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mappearance.camera import OPENGL_FLIP
 from mappearance.conditions.names import clean_name
 from mappearance.errors import UserError
 from mappearance.faults import Faults
@@ -28,7 +29,6 @@ from mappearance.scene.model import Lens
 
 DL3DV_FACTOR = 4
 _SPLITS = ("train", "val", "test")
-_OPENGL_TO_OPENCV = np.diag([1.0, -1.0, -1.0, 1.0])
 _UNDER_IMAGES = re.compile(r"^(?:.*?/)??images(?:_\d+)?/")
 
 
@@ -105,7 +105,7 @@ def _add_frame(reading: Reading, name: str, frame: dict[str, Any]) -> None:
     if name in reading.poses and frame["split"] == reading.own_split.get(name):
         raise ValueError("an image has two frames")
     camera_to_world = np.array(frame.get("transform_matrix"), np.float64)
-    pose = _OPENGL_TO_OPENCV @ inverted(camera_to_world)
+    pose = OPENGL_FLIP @ inverted(camera_to_world)
     reading.poses[name] = _lens(frame, reading.files[name]), pose
     if frame["split"]:  # an image in two lists is a test image: that list is read last
         reading.own_split[name] = frame["split"]
