@@ -44,7 +44,7 @@ _NOT_AXES = {*SUN, "note", "notes", "comment", "comments", "remarks", "descripti
 # Columns of the tables that a run writes, where an axis of the same name would collide.
 _RESERVED = {
     *("scene", "protocol", "fold", "baseline", "variant", "seed", "role", "query", "reason"),
-    *("novelty", "psnr", "ssim", "lpips_vgg", "lpips_alex"),
+    *("novelty", "all", "psnr", "ssim", "lpips_vgg", "lpips_alex"),
 }
 _FEW_LABELS = 12
 

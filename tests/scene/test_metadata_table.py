@@ -109,6 +109,7 @@ def test_a_workbook(tmp_path, clean):
         ("image,weather\ns/*,clear\n*/a.jpg,rain", "neither is the more specific"),
         ("image,weather,Weather\n*,clear,rain", "twice"),
         ("image,role\n*,train", "Rename"),
+        ("image,all\n*,yes", "Rename"),
         ('image,weather\ns/*,"clear\nw/*,rain', "quote in row 2"),
         ("picture,weather\n*,clear", "no header row"),
         ("", "no header row"),
