@@ -235,6 +235,8 @@ def explain_no_match(clause: Clause, images: pd.DataFrame) -> str:
     """What the scene has instead."""
     for term in clause:
         matches, unknown = term.match(images)
+        if unknown.all() and term.axis not in NUMBER_AXES and known_values(images, term.axis):
+            return f"its values of {term.axis} are {some(known_values(images, term.axis), 12)}."
         if unknown.all():
             return f"no image's {term.axis} is known. State it in metadata.csv."
         if not matches.any() and term.is_range:

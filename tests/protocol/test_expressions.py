@@ -39,6 +39,7 @@ def test_an_expression_holds_out_what_it_says(expression, query):
 @pytest.mark.parametrize(
     ("expression", "message"),
     [
+        ("season>3", "its values of season are"),
         ("wintr-night", "Did you mean 'winter-night'"),
         ("dl3vd", "Did you mean 'dl3dv'"),
         ("winter_day", "Did you mean 'session=winter_day'"),
