@@ -3,6 +3,7 @@ import pytest
 from mappearance.errors import UserError
 from mappearance.protocol.definition import Protocol, list_protocols, resolve_protocol
 from mappearance.protocol.split import make_folds
+from mappearance.scene.load import load_scene
 from tests.protocol.tables import only_split, scene_of, table_of, year
 
 LISTS = {row["image"]: ["train", "train", "val", "test"][n % 4] for n, row in enumerate(year()[1:])}
@@ -34,6 +35,14 @@ def test_validation_mirrors_the_holdout(holdout, column, values):
     table = table_of(SCENE, holdout, validation=True)
     assert set(table.query("role == 'heldout'")[column]) == values
     assert not values & set(table.query("role == 'train'")[column])
+
+
+def test_the_campus_has_every_shipped_protocol_but_a_data_sets_own():
+    campus = load_scene(None)
+    for protocol in list_protocols():
+        if protocol.views != "listed":
+            splits = make_folds(campus, protocol).splits
+            assert all(split.images("train") and split.images("heldout") for split in splits)
 
 
 def test_a_data_sets_own_lists():
