@@ -11,7 +11,7 @@ from mappearance.faults import some
 
 MAX_GPS_ERROR_M = 15.0
 """Phones beside buildings are often 10 m out."""
-JUMP_FACTOR = 5.0
+JUMP_FACTOR = 3.0
 """Times what the nearby steps of the sequence would lead one to expect."""
 MIN_JUMP_SHARE = 0.02
 """Of the cameras' extent."""
