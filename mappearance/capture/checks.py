@@ -1,8 +1,10 @@
 """Signs that a model is incomplete or wrong, though the mapper was content with it."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pycolmap
 from scipy.spatial import KDTree
 
 from mappearance.capture.shots import Shot, positions_of, sequences_of
@@ -16,6 +18,7 @@ JUMP_FACTOR = 3.0
 MIN_JUMP_SHARE = 0.02
 """Of the cameras' extent."""
 FOLD_DEG = 120.0
+MIN_SHARED_POINTS = 15
 
 
 def gps_errors(shots: Sequence[Shot], poses: Poses) -> np.ndarray:
@@ -41,6 +44,25 @@ def check(shots: Sequence[Shot], poses: Poses, in_metres: bool) -> list[str]:
     if in_metres:
         found += _against_gps(shots, poses)
     return found
+
+
+def weak_links(shots: Sequence[Shot], model: pycolmap.Reconstruction) -> Iterator[str]:
+    """Where neighbouring frames share few points, nothing carries the scale across."""
+    seen = {
+        image.name: {point.point3D_id for point in image.get_observation_points2D()}
+        for image in model.images.values()
+        if image.has_pose
+    }
+    for sequence, members in sequences_of(shots).items():
+        names = [shots[index].name for index in members if shots[index].name in seen]
+        weak = [
+            b for a, b in itertools.pairwise(names) if len(seen[a] & seen[b]) < MIN_SHARED_POINTS
+        ]
+        if weak:
+            yield (
+                f"The sequence {sequence} is weakly linked before {some(weak)}, and may have "
+                "drifted between such places. Ingest it with a higher --overlap."
+            )
 
 
 def _breaks(

@@ -10,7 +10,7 @@ import pandas as pd
 import pycolmap
 
 from mappearance import files, tables
-from mappearance.capture.checks import check, gps_errors
+from mappearance.capture.checks import check, gps_errors, weak_links
 from mappearance.capture.manifest import WORK
 from mappearance.capture.settings import RegisterSettings
 from mappearance.capture.shots import Shot, conditions_before_poses, shots_of
@@ -93,6 +93,7 @@ def solve_and_check(
         )
     in_metres = stand_upright(model, shots)
     warnings = check(shots, Poses.of(model, [shot.name for shot in shots]), in_metres)
+    warnings += weak_links(shots, model)
     warnings += [
         f"{first} and {second} fit together in two ways, as look-alike facades do. The better "
         "supported one was taken: check it."

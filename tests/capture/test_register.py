@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from mappearance import UserError
 from mappearance.capture import solve
-from mappearance.capture.checks import check
+from mappearance.capture.checks import check, weak_links
 from mappearance.capture.register import register
 from mappearance.capture.shots import positions_of
 from mappearance.capture.upright import Poses, placement
@@ -115,6 +115,13 @@ def test_images_with_nothing_in_common_are_refused_with_a_remedy(tmp_path):
     with pytest.raises(UserError, match="0 of 6 pairs match"):
         register(tmp_path, pairs="exhaustive", threads=2)
     assert not (tmp_path / "sparse").exists()
+
+
+def test_frames_that_share_too_few_points_are_named(solved):
+    model = pycolmap.Reconstruction(solved[0] / "sparse" / "0")
+    near, opposite = ([shot(f"walk/frame {i:02}.png", "walk") for i in (0, n)] for n in (1, 7))
+    assert not list(weak_links(near, model))
+    assert "weakly linked before walk/frame 07.png" in next(weak_links(opposite, model))
 
 
 def warnings_for(move):
