@@ -1,5 +1,6 @@
 """What is wrong with a user's input, gathered so that it can all be said at once."""
 
+import difflib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,12 @@ def some(names: Iterable[object], most: int = 5, separator: str = ", ") -> str:
     names = list(names)
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return separator.join(map(str, names[:most])) + more
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence with a leading space, or nothing if no choice is close."""
+    close = difflib.get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
 
 
 class Faults:

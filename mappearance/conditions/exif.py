@@ -7,14 +7,12 @@ import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Any
 
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from mappearance.conditions.cells import parse_zone
-from mappearance.scene.images import opened
 
 _DAMAGED = (KeyError, ValueError, TypeError, ZeroDivisionError, OverflowError, IndexError)
 _RELATIVE_ALTITUDE = re.compile(rb"RelativeAltitude(?:=[\"']|>)\s*([+-]?\d+(?:\.\d+)?)")
@@ -36,11 +34,6 @@ class Exif:
     """Seconds × ISO / f-number²."""
     device: str | None = None
     focal_35mm: float | None = None
-
-
-def read_exif(path: str | Path) -> Exif:
-    with opened(Path(path)) as image:
-        return exif_of(image)
 
 
 def exif_of(image: Image.Image) -> Exif:

@@ -1,7 +1,9 @@
 """Chooses the device, and finds out before training whether it can be used."""
 
 import ctypes
+import os
 import sys
+import sysconfig
 
 from mappearance.errors import UserError
 
@@ -41,6 +43,9 @@ def prepare_gsplat() -> None:
         "Install the CUDA toolkit that matches `torch.version.cuda`, set CUDA_HOME to it, and "
         "set MAX_JOBS=2 if the build runs out of memory. Or pass --device cpu."
     )
+    # torch looks for ninja on PATH, which lacks it unless this environment was activated.
+    folders = os.environ.get("PATH", os.defpath).split(os.pathsep)
+    os.environ["PATH"] = os.pathsep.join(dict.fromkeys([*folders, sysconfig.get_path("scripts")]))
     cache_root().mkdir(parents=True, exist_ok=True)
     # gsplat deletes its own build lock, so two first imports would spoil each other's build.
     with FileLock(cache_root() / "gsplat.lock"):

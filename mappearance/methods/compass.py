@@ -15,9 +15,10 @@ def from_gps(bundle: Bundle, up: np.ndarray) -> np.ndarray | None:
     views = [v for v in bundle.train if "latitude" in v.metadata and "longitude" in v.metadata]
     if len(views) < 3:
         return None
+    keys = "latitude", "longitude", "height"
     latitude, longitude, height = np.array(
-        [[v.metadata.get(key, np.nan) for key in ("latitude", "longitude", "height")] for v in views]
-    ).T
+        [[v.metadata.get(k, np.nan) for v in views] for k in keys]
+    )
     centres = np.array([view.camera.centre for view in views])
     centres -= centres.mean(axis=0)
     if np.isnan(height).any():

@@ -6,12 +6,12 @@ import pkgutil
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from mappearance.config import load, read_yaml, validate
 from mappearance.errors import UserError
+from mappearance.faults import did_you_mean
 from mappearance.files import digest, shipped
 from mappearance.methods.definitions import (
     NAME_PATTERN,
@@ -88,10 +88,9 @@ def _in_folder(folder: Path) -> dict[str, Path]:
 
 
 def _unknown(kind: str, name: str, known: Sequence[str]) -> UserError:
-    guess = "".join(f" Did you mean {close}?" for close in get_close_matches(name, known, n=1))
     return UserError(
-        f"There is no {kind} {name!r}.{guess} Choose one of {', '.join(known)}, "
-        "or give the path of a YAML file."
+        f"There is no {kind} {name!r}.{did_you_mean(name, known)} "
+        f"Choose one of {', '.join(known)}, or give the path of a YAML file."
     )
 
 
@@ -206,7 +205,7 @@ def resolve_baselines(
         if specs.setdefault(spec.name, spec) != spec:
             raise UserError(f"Two methods are named {spec.name}. Rename one of their files.")
     known = sorted({key for spec in specs.values() for key in flattened(spec.settings)})
-    for key in length | changes:
+    for key in changes:
         if key not in known:
             raise UserError(
                 f"{key} is no setting of {' or '.join(specs)}. "

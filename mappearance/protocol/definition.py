@@ -1,7 +1,5 @@
 """Protocols: what is held out and what a query carries, as a small versioned YAML file."""
 
-import difflib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -94,9 +92,3 @@ def resolve_protocol(holdout: str | Path) -> Protocol:
     if text.lower().endswith(SUFFIXES):
         return read_protocol(Path(text).expanduser())
     return Protocol(name=text, holdout=text)
-
-
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence with a leading space, or nothing if no choice is close."""
-    close = difflib.get_close_matches(word, list(choices), n=1)
-    return f" Did you mean {close[0]!r}?" if close else ""

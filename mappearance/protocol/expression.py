@@ -12,8 +12,8 @@ import pandas as pd
 
 from mappearance.conditions.labels import MAIN_AXES, UNKNOWN, VALUES, canonical
 from mappearance.errors import UserError
-from mappearance.faults import some
-from mappearance.protocol.definition import axis_key, did_you_mean, shipped_protocols
+from mappearance.faults import did_you_mean, some
+from mappearance.protocol.definition import axis_key, shipped_protocols
 
 VIEW_AXES = frozenset({"elevation", "height", "sequence", "building", "device"})
 NUMBER_AXES = ("height", "latitude", "longitude", "exposure", "sun_azimuth", "sun_elevation")

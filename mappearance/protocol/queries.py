@@ -11,8 +11,9 @@ from mappearance.bundle import Query
 from mappearance.camera import Camera
 from mappearance.conditions.labels import UNKNOWN
 from mappearance.errors import UserError
+from mappearance.faults import did_you_mean
 from mappearance.files import digest
-from mappearance.protocol.definition import Protocol, axis_key, did_you_mean
+from mappearance.protocol.definition import Protocol, axis_key
 
 # Rounded, so that the last bits of one machine's arithmetic change no id.
 DECIMALS = 5

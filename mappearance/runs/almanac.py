@@ -11,7 +11,8 @@ from mappearance.conditions.clock import localise, zone_at
 from mappearance.conditions.labels import UNKNOWN, VALUES, canonical, season_of, time_of_day_of
 from mappearance.conditions.sun import sun_position
 from mappearance.errors import UserError
-from mappearance.protocol.definition import axis_key, did_you_mean
+from mappearance.faults import did_you_mean
+from mappearance.protocol.definition import axis_key
 
 TIMED_AXES = ("season", "time_of_day")
 # A camera metered its exposure for the light of the view's own time.

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -51,9 +52,15 @@ def parse_seeds(seeds: int | Sequence[int]) -> list[int]:
     return unique
 
 
+@cache
+def _own_code() -> str:
+    paths = [path for part in ("methods", "kernels") for path in (PACKAGE / part).rglob("*.py")]
+    return digest(sorted(map(file_digest, paths)))
+
+
 def code_fingerprint(spec: MethodSpec) -> str:
     if spec.folder is None:
-        return ""
+        return _own_code()
     module = (spec.definition.method or "").partition(":")[0]
     names = [module.replace(".", "/") + ".py", module.rpartition(".")[2] + ".py"]
     names += [word.removeprefix("{here}/") for word in spec.definition.command]

@@ -8,11 +8,12 @@ import pydantic
 
 from mappearance.config import Config, load
 from mappearance.errors import UserError
+from mappearance.faults import did_you_mean
 from mappearance.files import shipped
 from mappearance.methods.definitions import Settings
 from mappearance.methods.overrides import flattened
 from mappearance.methods.registry import DEFAULT_BASELINES, MethodSpec, resolve_baselines
-from mappearance.protocol.definition import SUFFIXES, did_you_mean
+from mappearance.protocol.definition import SUFFIXES
 from mappearance.scoring.metrics import DEFAULT_METRICS
 
 Item = TypeVar("Item")

@@ -14,13 +14,13 @@ from mappearance.camera import Camera
 from mappearance.conditions.labels import UNKNOWN
 from mappearance.conditions.names import NameIndex, clean_name
 from mappearance.errors import UserError
+from mappearance.faults import did_you_mean
 from mappearance.kernels.devices import choose_device, prepare_gsplat
 from mappearance.methods.conformance import to_pixels
 from mappearance.methods.interface import Setup
 from mappearance.methods.overrides import merged
 from mappearance.methods.registry import DEFAULT_BASELINES, shipped_methods
 from mappearance.progress import note
-from mappearance.protocol.definition import did_you_mean
 from mappearance.runs.almanac import Almanac, Labels
 from mappearance.runs.record import Job
 from mappearance.runs.request import kernel_cache

@@ -75,6 +75,13 @@ def test_a_users_files_are_never_overwritten(bundle, tmp_path):
     assert (tmp_path / "out" / "renders" / "thesis.png").read_text() == "mine"
 
 
+def test_renders_of_an_earlier_mappear_are_not_passed_off_as_new(bundle, tmp_path, monkeypatch):
+    train(bundle, baseline="copy-nearest", steps=5, out=tmp_path / "out", device="cpu")
+    monkeypatch.setattr("mappearance.runs.launch._own_code", lambda: "edited")
+    with pytest.raises(UserError, match="code has changed"):
+        train(bundle, baseline="copy-nearest", out=tmp_path / "out", device="cpu")
+
+
 def test_copy_nearest_trains_without_torch_or_scene_libraries(bundle, tmp_path):
     for name in ("torch", "pycolmap", "pvlib", "lpips", "pandas", "cv2"):
         (tmp_path / f"{name}.py").write_text("raise ImportError('blocked')")

@@ -48,8 +48,8 @@ def test_appearances_that_differ_only_in_rendering_share_their_training():
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("splat-metdata", {}, "Did you mean splat-metadata"),
-        ("splat-none", {"preset": "quik"}, "Did you mean quick"),
+        ("splat-metdata", {}, "Did you mean 'splat-metadata'"),
+        ("splat-none", {"preset": "quik"}, "Did you mean 'quick'"),
         ("splat-none", {"steps": 0}, "at least 1"),
         ("splat-none", {"overrides": ["code_size=8"]}, "no setting.*appearance.code_size"),
         ("splat-none", {"overrides": ["steps"]}, "KEY=VALUE"),

@@ -22,7 +22,7 @@ from tests.methods.baselines import baseline
 
 @pytest.fixture
 def gsplat_on_torch(monkeypatch):
-    """gsplat's own Python, with its checks of every argument, over torch in place of its kernels."""
+    """gsplat's own Python, which checks every argument, with torch in place of its kernels."""
     state = {}
 
     def project(means, covars, quats, scales, viewmats, intrinsics, width, height, **_):

@@ -7,13 +7,19 @@ from hypothesis import strategies as st
 from PIL.ExifTags import GPS, Base
 
 from mappearance.conditions import labels
-from mappearance.conditions.exif import Exif, read_exif
+from mappearance.conditions.exif import Exif, exif_of
 from mappearance.conditions.sun import sun_position
 from mappearance.errors import UserError
+from mappearance.scene.images import opened
 from mappearance.scene.load import load_scene
 from tests.scene.helpers import BALTIMORE, posed, said, save, surveyed, write_model
 
 TAKEN = "2024:06:21 07:00:00"
+
+
+def read_exif(path):
+    with opened(path) as image:
+        return exif_of(image)
 
 
 def only(scene):
