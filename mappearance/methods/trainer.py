@@ -46,8 +46,8 @@ class Representation(nn.Module, ABC):
     def viewpoint(self, camera: Camera) -> Viewpoint:
         return Viewpoint(self.frame.camera(camera), self.device)
 
-    def code_for(self, metadata: Metadata) -> Tensor:
-        return self.codes.mixed(self.appearance.weights(metadata))
+    def code_for(self, metadata: Metadata, camera: Camera | None = None) -> Tensor:
+        return self.codes.mixed(self.appearance.weights(metadata, camera))
 
     @abstractmethod
     def learn(self, photographs: Sequence[Photograph], step: int, seed: int) -> Tensor:

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mappearance.bundle import Bundle, Query, TrainingView
+from mappearance.camera import Camera
 from mappearance.errors import UserError
 from mappearance.methods.appearance.base import load_appearance
 from mappearance.methods.harmonics import harmonics
@@ -27,9 +28,13 @@ def conditions(season, time_of_day, day=10, **more):
     return {"season": season, "time_of_day": time_of_day, "timestamp": timestamp} | sun | more
 
 
+def lens(focal):
+    return Camera(40, 30, focal, focal, 20, 15, np.eye(4))
+
+
 def model(name, sessions, queries=(), **settings):
     train = tuple(
-        TrainingView(None, metadata, f"s{index:02}", Path(), None)
+        TrainingView(lens(20 + 10 * index), metadata, f"s{index:02}", Path(), None)
         for index, metadata in enumerate(sessions)
     )
     labels = ("season", "time_of_day", "weather")
@@ -63,6 +68,13 @@ def test_effects_add_in_a_combination_never_seen(name):
 @pytest.mark.parametrize("name", MODELS[1:])
 def test_a_seen_moment_gets_its_own_code(name):
     assert model(name, SESSIONS).weights(SESSIONS[3])[3] == pytest.approx(1, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", [MODELS[1], MODELS[3]])
+def test_the_lens_parts_sessions_with_equal_labels_and_no_times(name):
+    untimed = model(name, [{"weather": "clear"}, {"weather": "clear"}, {"weather": "cloudy"}])
+    assert untimed.weights({"weather": "clear"}) == pytest.approx([0.5, 0.5, 0], abs=0.01)
+    assert untimed.weights({"weather": "clear"}, lens(31)) == pytest.approx([0, 1, 0], abs=0.01)
 
 
 def test_the_year_is_a_circle():

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from mappearance.bundle import Bundle, Metadata
+from mappearance.camera import Camera
 from mappearance.methods.appearance import inputs
 from mappearance.methods.appearance.base import Appearance
 from mappearance.methods.settings import AppearanceSettings
@@ -39,13 +40,12 @@ class Nearest(Appearance):
         self.distance = ConditionDistance(bundle, settings.without)
         self.times = np.array([inputs.seconds(view.metadata) for view in bundle.train])
 
-    def weights(self, metadata: Metadata) -> np.ndarray:
+    def weights(self, metadata: Metadata, camera: Camera | None = None) -> np.ndarray:
         distances = self.distance(metadata)
         if self.settings.nearest_by == "time" and self._timed(metadata):
             distances = np.nan_to_num(np.abs(self.times - inputs.seconds(metadata)), nan=np.inf)
-        # Sessions that the metadata cannot tell apart are averaged.
-        chosen = np.isin(self.sessions, self.sessions[distances <= distances.min() + 1e-9])
-        return chosen / chosen.sum()
+        tied = np.unique(self.sessions[distances <= distances.min() + 1e-9])
+        return self.by_lens(np.isin(self.sessions, tied), camera if len(tied) > 1 else None)
 
     def fallbacks_for(self, metadata: Metadata) -> list[str]:
         if self.settings.nearest_by == "time" and not self._timed(metadata):

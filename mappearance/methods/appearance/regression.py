@@ -7,6 +7,7 @@ by day and lamps seen only in summer make a snowy night.
 import numpy as np
 
 from mappearance.bundle import Bundle, Metadata
+from mappearance.camera import Camera
 from mappearance.methods.appearance import inputs
 from mappearance.methods.appearance.base import Appearance
 from mappearance.methods.settings import AppearanceSettings
@@ -70,20 +71,20 @@ class FromMetadata(Appearance):
             effects.append((inputs.exposure, 1.0))
         return effects
 
-    def weights(self, metadata: Metadata) -> np.ndarray:
+    def weights(self, metadata: Metadata, camera: Camera | None = None) -> np.ndarray:
         """Start from the views of the same moment, or the average, and add what differs."""
-        same = self._same_moment(metadata)
+        same = self._same_moment(metadata, camera)
         start = same + (1 - same.sum()) * self.average
         return start + (self.design.row(metadata) - start @ self.design.matrix) @ self.slopes
 
-    def _same_moment(self, metadata: Metadata) -> np.ndarray:
+    def _same_moment(self, metadata: Metadata, camera: Camera | None) -> np.ndarray:
         """Training views that share what no input explains, such as that hour's clouds."""
         if not self.uses("moment"):
             return np.zeros(len(self.times))
         gaps = (self.times - inputs.seconds(metadata)) / _MOMENT_SECONDS
         if np.isnan(gaps).all():
-            closeness = (self.cells.matrix == self.cells.row(metadata)).all(axis=1).astype(float)
-            return closeness / max(closeness.sum(), 1)
+            same_labels = (self.cells.matrix == self.cells.row(metadata)).all(axis=1)
+            return self.by_lens(same_labels, camera if self.uses("device") else None)
         gaps = np.nan_to_num(gaps, nan=np.inf)
         closeness = np.exp(-np.square(gaps))
         # Within the moment the nearest frames count most: they share the camera's settings.

@@ -68,7 +68,7 @@ class HashgridModel(Representation):
         return colours, envelope + _DISTORTION * sampling.distortion_loss(edges, weights)
 
     def draw(self, camera: Camera, metadata: Metadata) -> Tensor:
-        view, code = self.viewpoint(camera), self.code_for(metadata)
+        view, code = self.viewpoint(camera), self.code_for(metadata, camera)
         pixels = torch.arange(view.width * view.height, device=self.device)
         parts = []
         for part in pixels.split(_RAYS_DRAWN_AT_ONCE[self.device.type]):

@@ -64,12 +64,13 @@ class SplatModel(Representation):
         self.densifier = Densifier(self.splats, settings.steps, settings.max_splats)
         self.halved_views = [self.viewpoint(_halved(view.camera)) for view in bundle.train]
 
-    def occasion(self, metadata: Metadata) -> Occasion:
+    def occasion(self, metadata: Metadata, camera: Camera | None = None) -> Occasion:
+        code = self.code_for(metadata, camera)
         if "sun_elevation" not in metadata:
             likest = self.bundle.train[int(self.appearance.weights(metadata).argmax())].metadata
             sun = {key: likest[key] for key in ("sun_azimuth", "sun_elevation") if key in likest}
-            return Occasion(self.code_for(metadata), {**metadata, **sun})
-        return Occasion(self.code_for(metadata), metadata)
+            metadata = {**metadata, **sun}
+        return Occasion(code, metadata)
 
     def training_occasion(self, view: int) -> tuple[Occasion, Tensor]:
         """A training view's appearance, and the penalty on its code."""
@@ -87,7 +88,7 @@ class SplatModel(Representation):
         return _gaussians(splats, opacities), colours
 
     def draw(self, camera: Camera, metadata: Metadata) -> Tensor:
-        return self.picture(self.viewpoint(camera), self.occasion(metadata)).image
+        return self.picture(self.viewpoint(camera), self.occasion(metadata, camera)).image
 
     def picture(self, view: Viewpoint, occasion: Occasion) -> Picture:
         selection = select(self.splats["means"], self.splats["log_scales"], view)
