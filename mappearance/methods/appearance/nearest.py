@@ -38,14 +38,25 @@ class Nearest(Appearance):
     def __init__(self, bundle: Bundle, settings: AppearanceSettings) -> None:
         super().__init__(bundle, settings)
         self.distance = ConditionDistance(bundle, settings.without)
-        self.times = np.array([inputs.seconds(view.metadata) for view in bundle.train])
+        views = [view.metadata for view in bundle.train]
+        self.times = np.array([inputs.seconds(view) for view in views])
+        self.axes = [axis for axis in ("device", "elevation") if axis not in settings.without]
+        self.vantages = np.array(
+            [[view.get(axis, "") for axis in self.axes] for view in views], str
+        )
 
     def weights(self, metadata: Metadata, camera: Camera | None = None) -> np.ndarray:
         distances = self.distance(metadata)
         if self.settings.nearest_by == "time" and self._timed(metadata):
             distances = np.nan_to_num(np.abs(self.times - inputs.seconds(metadata)), nan=np.inf)
         tied = np.unique(self.sessions[distances <= distances.min() + 1e-9])
-        return self.by_lens(np.isin(self.sessions, tied), camera if len(tied) > 1 else None)
+        # A session's phone and drone differ in exposure and response, so keep to the like views.
+        unlike = np.zeros(len(self.times))
+        for axis, values in zip(self.axes, self.vantages.T, strict=True):
+            if axis in metadata:
+                unlike += values != metadata[axis]
+        unlike[~np.isin(self.sessions, tied)] = np.inf
+        return self.by_lens(unlike == unlike.min(), camera if len(tied) > 1 else None)
 
     def fallbacks_for(self, metadata: Metadata) -> list[str]:
         if self.settings.nearest_by == "time" and not self._timed(metadata):
