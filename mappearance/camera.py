@@ -58,4 +58,4 @@ class Camera:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         pose = np.array(fields["world_to_camera"], dtype=np.float64).reshape(4, 4)
-        return cls(**fields | {"world_to_camera": pose})
+        return cls(**dict[str, Any](fields, world_to_camera=pose))

@@ -16,7 +16,8 @@ def count(degree: int) -> int:
 def harmonics(directions: Tensor, degree: int) -> Tensor:
     """3 × N unit vectors to `count(degree)` × N values, of degrees 1 to `degree`."""
     x, y, z = directions
-    terms = [(-3, y), (3, z), (-3, x)]  # a signed square of each factor on CONSTANT
+    # Each number is the signed square of a factor on CONSTANT.
+    terms: list[tuple[float, Tensor]] = [(-3, y), (3, z), (-3, x)]
     if degree > 1:
         xx, yy, zz, xy = x * x, y * y, z * z, x * y
         terms += [(15, xy), (-15, y * z), (5 / 4, 3 * zz - 1), (-15, x * z), (15 / 4, xx - yy)]

@@ -8,6 +8,7 @@ up on early exits and on arrays that might alias. Loads and stores are not bound
 import itertools
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -19,16 +20,15 @@ from numba.extending import intrinsic, lower_builtin, models, register_model
 _FLOAT, _INT, _BIT = ir.FloatType(), ir.IntType(32), ir.IntType(1)
 
 # No reassociation: `exp2` depends on the order of its additions.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
-inline: Any = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-serial: Any = numba.njit(cache=True, nogil=True, **_OPTIONS)
-parallel: Any = numba.njit(
+_jit: Any = partial(numba.njit, error_model="numpy", fastmath={"contract"}, no_cfunc_wrapper=True)
+inline = _jit(forceinline=True, no_cpython_wrapper=True)
+serial = _jit(cache=True, nogil=True)
+parallel = _jit(
     cache=True,
     nogil=True,
     # Only explicit loops: Numba would otherwise compile a thread launch for every `np.zeros`.
     parallel=dict.fromkeys(["comprehension", "reduction", "setitem", "numpy", "stencil"], False)
     | {"fusion": False, "inplace_binop": False, "prange": True},
-    **_OPTIONS,
 )
 
 

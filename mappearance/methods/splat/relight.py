@@ -28,6 +28,7 @@ class PhysicalShading(CodedShading):
 
     table_rates: ClassVar = {"features": 0.015, "normals": 0.008, "sky_light": 0.008, "lamps": 0.06}
     rates: ClassVar = {"seasons": 0.005, "lights": 0.002}
+    training_seasons: Tensor
 
     def __init__(self, model: "SplatModel") -> None:
         super().__init__(model)
