@@ -1,7 +1,11 @@
+import sys
+
+import numba
 import numpy as np
 import pytest
 import torch
 
+from mappearance.kernels.conventions import BLOCK
 from mappearance.kernels.selection import Blocks, select_all
 from tests.kernels.test_rasteriser import DEVICES
 
@@ -33,3 +37,8 @@ def test_blocks_touch_only_their_own_columns():
     expected = torch.zeros(2, 64)
     expected[:, columns] = 2
     torch.testing.assert_close(changed - table, expected)
+
+
+def test_the_kernels_share_torchs_threads_even_where_tbb_is_installed():
+    select_all(table := torch.zeros(1, BLOCK)).fetch(table)
+    assert numba.threading_layer() == "omp" or sys.platform != "linux"

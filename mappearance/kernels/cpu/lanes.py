@@ -19,6 +19,10 @@ from numba.extending import intrinsic, lower_builtin, models, register_model
 
 _FLOAT, _INT, _BIT = ir.FloatType(), ir.IntType(32), ir.IntType(1)
 
+# OpenMP shares torch's threads. Numba prefers TBB where it is installed, whose own threads then
+# compete with torch's spinning ones and make two cores no faster than one.
+numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]  # type: ignore[attr-defined]
+
 # No reassociation: `exp2` depends on the order of its additions.
 _jit: Any = partial(numba.njit, error_model="numpy", fastmath={"contract"}, no_cfunc_wrapper=True)
 inline = _jit(forceinline=True, no_cpython_wrapper=True)
