@@ -1,6 +1,6 @@
-"""Runs every CPU benchmark in turn. Run it on an idle machine, from the checkout.
+"""Runs the CPU benchmarks in turn. Run it on an idle machine, from the checkout.
 
-    python -m benchmarks [--opensplat PROGRAM --scene SCENE...] [--capture FOLDER]
+    python -m benchmarks [NAME]... [--opensplat PROGRAM --scene SCENE...] [--capture FOLDER]
 
 A peer is measured when it is given (OpenSplat) or installed (nerfbaselines).
 """
@@ -9,36 +9,39 @@ import importlib.util
 import subprocess
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from mappearance.runs.request import process_environment
+
 
 def main(
+    names: Annotated[list[str] | None, typer.Argument()] = None,
     opensplat: Path | None = None,
     scene: list[Path] | None = None,
     libraries: list[Path] | None = None,
     capture: Path | None = None,
 ) -> None:
-    runs: list[list[object]] = [
-        [name] for name in ("commands", "steps", "memory", "large_scene", "large_report")
-    ]
+    runs: dict[str, list[object]] = {
+        name: [] for name in ("commands", "steps", "memory", "large_scene", "large_report")
+    }
     if importlib.util.find_spec("nerfbaselines"):
-        runs.append(["scoring_speed"])
+        runs["scoring_speed"] = []
     if opensplat:
-        runs.append(
-            [
-                "opensplat",
-                opensplat,
-                *(scene or []),
-                *(f"--libraries={path}" for path in libraries or []),
-            ]
-        )
+        folders = [f"--libraries={path}" for path in libraries or []]
+        runs["opensplat"] = [opensplat, *(scene or []), *folders]
     if capture:
-        runs.append(["registration", capture])
+        runs["registration"] = [capture]
+    if unknown := set(names or ()) - set(runs):
+        raise typer.BadParameter(f"{', '.join(unknown)}: these options allow {', '.join(runs)}")
     failed = []
-    for name, *arguments in runs:
+    for name in names or runs:
         print(f"\n## {name}", flush=True)
-        if subprocess.call([sys.executable, "-m", f"benchmarks.{name}", *map(str, arguments)]):
+        command = [sys.executable, "-m", f"benchmarks.{name}", *map(str, runs[name])]
+        # These two take steps in their own process, which must allocate as a method's does.
+        training = process_environment(None, None) if name in ("steps", "opensplat") else None
+        if subprocess.call(command, env=training):
             failed.append(name)
     if failed:
         raise SystemExit(f"Failed: {failed}")
