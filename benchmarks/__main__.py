@@ -13,8 +13,6 @@ from typing import Annotated
 
 import typer
 
-from mappearance.runs.request import process_environment
-
 
 def main(
     names: Annotated[list[str] | None, typer.Argument()] = None,
@@ -39,9 +37,7 @@ def main(
     for name in names or runs:
         print(f"\n## {name}", flush=True)
         command = [sys.executable, "-m", f"benchmarks.{name}", *map(str, runs[name])]
-        # These two take steps in their own process, which must allocate as a method's does.
-        training = process_environment(None, None) if name in ("steps", "opensplat") else None
-        if subprocess.call(command, env=training):
+        if subprocess.call(command):
             failed.append(name)
     if failed:
         raise SystemExit(f"Failed: {failed}")

@@ -15,6 +15,7 @@ import yaml
 import mappearance
 from benchmarks.measuring import mappear
 from benchmarks.steps import milliseconds, stepper
+from mappearance import allocator
 from mappearance.methods.splat.ply import read_ply
 from mappearance.runs.method_result import read_result
 
@@ -46,6 +47,11 @@ def compare(program: Path, scene: Path, libraries: list[Path], steps: int, scrat
         "command": command,
         "ply": "splat.ply",
         "read": [str(path.resolve()) for path in libraries],
+        # The allocator's settings are worth much to both sides, so the peer gets ours.
+        "env": {
+            "MALLOC_MMAP_THRESHOLD_": str(allocator.MMAP_THRESHOLD),
+            "MALLOC_TRIM_THRESHOLD_": str(allocator.TRIM_THRESHOLD),
+        },
     }
     (scratch / "opensplat.yaml").write_text(yaml.safe_dump(method))
     _, peer_psnr, job = trained("peer", "--baseline", scratch / "opensplat.yaml")

@@ -110,14 +110,14 @@ class _Rasterise(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *pulls: Tensor) -> tuple[Tensor | None, ...]:
-        bins, d_image = ctx.bins, as_array(torch.cat([pulls[0], pulls[1][None]]))
+        bins = ctx.bins
         d_records = blend.blend_backward(
             bins.records,
             bins.band_starts,
             bins.tile_starts,
             bins.tile_records,
             ctx.image,
-            d_image,
+            *map(as_array, pulls),
             numba.get_num_threads(),
         )
         d_screen = blend.sum_by_splat(d_records, bins.splat_starts, bins.splat_records)

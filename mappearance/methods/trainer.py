@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mappearance.allocator import keep_freed_memory
 from mappearance.bundle import Bundle, Metadata, Query
 from mappearance.camera import Camera
 from mappearance.config import validate
@@ -77,6 +78,7 @@ class TrainedMethod:
     def __init__(self, setup: Setup) -> None:
         self.setup, self.path = setup, setup.workspace / checkpoint.NAME
         self.settings = validate(self.settings_model, setup.settings, "Settings")
+        keep_freed_memory()
 
     def train(self, bundle: Bundle) -> None:
         step, stored = self._open(bundle)

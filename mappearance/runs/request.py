@@ -25,11 +25,6 @@ from mappearance.protocol.isolation import Policy
 from mappearance.protocol.isolation_places import sample_files, with_link_targets
 from mappearance.runs.child import PLY_METHOD
 
-# Or glibc hands each step's buffers back to the kernel, and the next step faults them in again.
-_KEEP_FREED_MEMORY = {
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
-}
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",
@@ -88,7 +83,7 @@ def kernel_cache() -> Path:
 
 
 def process_environment(threads: int | None, gpu: int | str | None) -> dict[str, str]:
-    environment = _KEEP_FREED_MEMORY | os.environ | {"PYTHONHASHSEED": "0"}
+    environment = os.environ | {"PYTHONHASHSEED": "0"}
     if threads:
         environment |= dict.fromkeys(THREAD_VARIABLES, str(threads))
     if gpu is not None:

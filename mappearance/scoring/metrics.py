@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mappearance.allocator import keep_freed_memory
 from mappearance.errors import UserError
 from mappearance.files import digest
 from mappearance.scoring.weights import trunk_file
@@ -57,6 +58,7 @@ class Scorer:
         self.metrics = parse_metrics(metrics)
         self.device = device
         check_weights(self.metrics)
+        keep_freed_memory()
 
         from mappearance.scoring.measures import build_measure
 

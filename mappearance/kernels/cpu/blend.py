@@ -80,11 +80,14 @@ def _blend_tile(records: Any, listed: Any, band: int, tile: int, image: Any, sum
         if not any_lane(light > 0.0):
             break
     store(sums, (channels, 0), cover)
+    x, y = tile * TILE, band * TILE
     for channel in range(channels + 1):
-        for row in range(min(TILE, height - band * TILE)):
-            for column in range(min(TILE, width - tile * TILE)):
-                value = sums[channel, row * TILE + column]
-                image[channel, band * TILE + row, tile * TILE + column] = value
+        for row in range(min(TILE, height - y)):
+            if x + TILE <= width:
+                store(image, (channel, y + row, x), load8(sums, (channel, row * TILE)))
+            else:
+                for column in range(width - x):
+                    image[channel, y + row, x + column] = sums[channel, row * TILE + column]
 
 
 @parallel
@@ -103,11 +106,14 @@ def blend(
 
 
 @inline
-def _read_tile(image: Any, channel: int, band: int, tile: int, scratch: Any) -> Any:
-    for row in range(min(TILE, image.shape[1] - band * TILE)):
-        for column in range(min(TILE, image.shape[2] - tile * TILE)):
-            value = image[channel, band * TILE + row, tile * TILE + column]
-            scratch[channel, row * TILE + column] = value
+def _read_tile(plane: Any, band: int, tile: int, scratch: Any, channel: int) -> Any:
+    x, y = tile * TILE, band * TILE
+    for row in range(min(TILE, plane.shape[0] - y)):
+        if x + TILE <= plane.shape[1]:
+            store(scratch, (channel, row * TILE), load8(plane, (y + row, x)))
+        else:
+            for column in range(plane.shape[1] - x):
+                scratch[channel, row * TILE + column] = plane[y + row, x + column]
     return load64(scratch, (channel, 0))
 
 
@@ -119,6 +125,7 @@ def _backward_tile(
     tile: int,
     image: Any,
     d_image: Any,
+    d_alpha: Any,
     d_records: Any,
     pulls: Any,
 ) -> None:
@@ -127,8 +134,9 @@ def _backward_tile(
     # Front to back: what the splats behind add to the loss is the whole, less those passed.
     behind = light * 0.0
     for channel in range(channels + 1):
-        value = _read_tile(image, channel, band, tile, pulls)
-        behind += light * value * _read_tile(d_image, channel, band, tile, pulls)
+        value = _read_tile(image[channel], band, tile, pulls, channel)
+        pulled = d_image[channel] if channel < channels else d_alpha
+        behind += light * value * _read_tile(pulled, band, tile, pulls, channel)
     for record in listed:
         alpha, weight, light, slope_x, slope_y = _blend_one(records, record, corner, light)
         worth = load64(pulls, (channels, 0))
@@ -168,6 +176,7 @@ def blend_backward(
     tile_records: Any,
     image: Any,
     d_image: Any,
+    d_alpha: Any,
     threads: int,
 ) -> np.ndarray:
     """For each record, the gradient of its place on screen and then of its colours."""
@@ -178,7 +187,9 @@ def blend_backward(
             d_records[band_starts[band] : band_starts[band + 1]].fill(0)
             for tile in range(tile_starts.shape[1] - 1):
                 listed = tile_records[tile_starts[band, tile] : tile_starts[band, tile + 1]]
-                _backward_tile(records, listed, band, tile, image, d_image, d_records, pulls)
+                _backward_tile(
+                    records, listed, band, tile, image, d_image, d_alpha, d_records, pulls
+                )
     return d_records
 
 
