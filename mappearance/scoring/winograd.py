@@ -42,6 +42,11 @@ _OUTPUT = _in_two_dimensions(
 )
 
 
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """By oneDNN: `@` goes through MKL, which takes two to four times as long on AMD."""
+    return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
+
+
 class Winograd(nn.Module):
     """Stands in for a `Conv2d` of size 3, stride 1 and padding 1, on one image."""
 
@@ -60,15 +65,10 @@ class Winograd(nn.Module):
         result = image.new_empty(down, 4, across, 4, len(self.bias))
         rows = max(TILES_PER_BAND // across, 1)
         for band, target in zip(tiles.split(rows), result.split(rows), strict=True):
-            spread = (_INPUT @ band.permute(3, 4, 0, 1, 2).reshape(36, -1)).view(36, -1, channels)
-            products = [
-                # oneDNN's product, as `bmm` goes through MKL, which is half as fast on AMD.
-                torch.ops.mkldnn._linear_pointwise(part, filters, None, "none", [], "")
-                for part, filters in zip(spread, self.filters, strict=True)
-            ]
-            blocks = (_OUTPUT @ torch.stack(products).view(36, -1)).view(
-                4, 4, len(band), across, -1
-            )
+            spread = _product(_INPUT, band.permute(3, 4, 0, 1, 2).reshape(36, -1))
+            products = list(map(_product, spread.view(36, -1, channels), self.filters.mT))
+            blocks = _product(_OUTPUT, torch.stack(products).view(36, -1))
+            blocks = blocks.view(4, 4, len(band), across, -1)
             torch.add(blocks.permute(2, 0, 3, 1, 4), self.bias, out=target)
         return result.view(1, 4 * down, 4 * across, -1)[:, :height, :width].permute(0, 3, 1, 2)
 
