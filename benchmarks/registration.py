@@ -27,7 +27,8 @@ from mappearance.capture.solve import quiet
 from mappearance.capture.upright import Poses
 from mappearance.scene.load import survey
 
-SEED, SIZE, SAMPLES = 1, (320, 240), 16
+SEED = 2  # `register` was tuned on seed 1
+SIZE, SAMPLES = (320, 240), 16
 # A night frame takes four times as long to render.
 FRAMES = {"summer-morning": 132, "autumn-cloudy": 132, "summer-night": 48}
 CORRECT_SHARE = 0.01

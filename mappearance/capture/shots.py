@@ -50,6 +50,10 @@ class Shot:
         return pixels, keep
 
 
+def one_walk(a: Shot, b: Shot) -> bool:
+    return a.sequence is not None and a.sequence == b.sequence and not (a.aerial and b.aerial)
+
+
 def sequences_of(shots: Sequence[Shot]) -> dict[str, list[int]]:
     """Indices into `shots`, in order of time, or of name if a time is missing."""
     members = defaultdict(list)

@@ -8,7 +8,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from mappearance import UserError
-from mappearance.capture import solve
+from mappearance.capture import mapping
 from mappearance.capture.checks import check, weak_links
 from mappearance.capture.register import register
 from mappearance.capture.shots import positions_of
@@ -49,7 +49,7 @@ def test_a_sequence_that_will_not_join_is_named_and_the_rest_is_kept(solved):
 
 def test_a_second_run_matches_and_solves_nothing(solved, monkeypatch):
     root, hloc, _, first = solved
-    monkeypatch.delattr(solve, "_run_mapper")
+    monkeypatch.delattr(mapping, "_run_mapper")
     monkeypatch.delattr(pycolmap, "match_image_pairs")
     pd.testing.assert_frame_equal(register(root, hloc=hloc, threads=1).images, first.images)
 
