@@ -47,6 +47,20 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+@contextmanager
+def exclusive(lock_file: Path, refusal: str) -> Iterator[None]:
+    """The system frees the lock when its process dies, so a kill leaves none behind."""
+    import filelock
+
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(lock_file, blocking=False).acquire()
+    except filelock.Timeout as error:
+        raise UserError(refusal) from error
+    with lock:
+        yield
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import filelock
-
 from mappearance.capture.manifest import WORK
-from mappearance.errors import UserError
+from mappearance.files import exclusive
 
 SCRATCH = ".scratch-"
 """The prefix of temporary folders in the work folder."""
@@ -18,12 +16,7 @@ SCRATCH = ".scratch-"
 def locked(scene: Path) -> Iterator[Path]:
     """Yield the scene's work folder, cleared of what a killed run left half done."""
     work = scene / WORK
-    work.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(work / ".lock").acquire(blocking=False)
-    except filelock.Timeout as error:
-        raise UserError(f"Another mappear is working on {scene}. Wait for it to end.") from error
-    with lock:
+    with exclusive(work / ".lock", f"Another mappear is working on {scene}. Wait for it to end."):
         for leftover in work.glob(f"{SCRATCH}*/"):
             shutil.rmtree(leftover)
         yield work

@@ -1,14 +1,12 @@
 """Whether a command may write to a folder, and the lock that keeps a second command out."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
-
-import filelock
 
 from mappearance.errors import UserError
 from mappearance.faults import some
-from mappearance.files import read_json, refuse_in_scene
+from mappearance.files import exclusive, read_json, refuse_in_scene
 from mappearance.runs.record import RUN_JSON
 
 LOCK = ".run.lock"
@@ -40,15 +38,8 @@ def top_of(folder: Path) -> Path:
     return folder
 
 
-@contextmanager
-def locked(folder: Path, file: str = LOCK, rival: str = "mappear command") -> Iterator[None]:
-    """The system frees the lock when its process dies, so a kill leaves none behind."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(folder / file, blocking=False).acquire()
-    except filelock.Timeout as error:
-        raise UserError(
-            f"Another {rival} is working in {folder}. Wait for it to end, or give another --out."
-        ) from error
-    with lock:
-        yield
+def locked(
+    folder: Path, file: str = LOCK, rival: str = "mappear command"
+) -> AbstractContextManager[None]:
+    refusal = f"Another {rival} is working in {folder}. Wait for it to end, or give another --out."
+    return exclusive(folder / file, refusal)
