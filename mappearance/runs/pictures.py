@@ -60,7 +60,7 @@ def _write_mp4(frames: Iterator[np.ndarray], path: Path, fps: int) -> None:
             # Players want 4:2:0, which needs even sides.
             pixels = np.pad(pixels, [(0, n % 2) for n in pixels.shape[:2]] + [(0, 0)], "edge")
             if number == 0:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
             container.mux(
                 stream.encode(frame.reformat(format="yuv420p", dst_colorspace=Colorspace.ITU709))

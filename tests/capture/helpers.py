@@ -33,7 +33,7 @@ def write_video(path, frames, times=None, rotation=0, **tags):
     with av.open(str(path), "w", options=options) as file:
         file.metadata.update(tags)
         stream = file.add_stream("libx264", 10, options={"crf": "12", "preset": "ultrafast"})
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         stream.codec_context.time_base = stream.time_base = Fraction(1, 1000)
         stream.set_display_rotation(rotation)
         for index, pixels in enumerate(frames):

@@ -88,7 +88,8 @@ def expect_conditions(page, text):
 
 
 def has_backdrop(canvas):
-    return np.abs(canvas[:3] - 21).max() < 4
+    """Away from the edges, which blur when a busy browser lowers the canvas's resolution."""
+    return np.abs(canvas[10:-10, 5:25] - 21).max() < 4
 
 
 def native_middle(run, shape):
