@@ -64,6 +64,8 @@ def retriangulate(model: pycolmap.Reconstruction, image_ids: Iterable[int]) -> N
 
 def fitting_points(model: pycolmap.Reconstruction, image_id: int) -> set[int]:
     """The points that project close to where this image saw them."""
+    if not model.exists_image(image_id):  # a model that was stored has lost those without a pose
+        return set()
     image = model.images[image_id]
     return {
         seen.point3D_id

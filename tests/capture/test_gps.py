@@ -6,6 +6,7 @@ import pycolmap
 import pytest
 from scipy.spatial.distance import pdist
 
+from mappearance.capture.adjust import without
 from mappearance.capture.gps import Fixes
 from mappearance.capture.upright import Poses
 from tests.capture.helpers import FOCAL, SIZE, place_of, ring, shot
@@ -72,6 +73,12 @@ def test_only_pairs_across_a_fold_are_blamed():
     assert (0, 8) in folds_of(model_of(shift=(-45, -45, 0)), fixes_of())
     shrunk = folds_of(model_of(scale=0.1), fixes_of())
     assert all((a in STRETCH) != (b in STRETCH) for a, b in shrunk)
+
+
+def test_a_camera_that_settling_dropped_vouches_for_no_pair(tmp_path):
+    folded = model_of(shift=(-45, -45, 0))
+    without(model_of(), [1]).write(tmp_path)
+    assert fixes_of().folds(folded, pycolmap.Reconstruction(tmp_path), {(0, 8)}) == {(0, 8)}
 
 
 def test_without_fixes_nothing_is_changed():
