@@ -1,6 +1,6 @@
 """Registration on a generated campus, where the true poses are known.
 
-    python benchmarks/registration.py FOLDER [VARIANT]...
+    python -m benchmarks.registration FOLDER [VARIANT]... [--seed N]
 
 FOLDER keeps the campus and each variant's result, so a second run does only what is missing. Times
 are CPU seconds on one thread. `ours` and `exhaustive` are timed from the images on; the other
@@ -27,7 +27,6 @@ from mappearance.capture.solve import quiet
 from mappearance.capture.upright import Poses
 from mappearance.scene.load import survey
 
-SEED = 2  # `register` was tuned on seed 1
 SIZE, SAMPLES = (320, 240), 16
 # A night frame takes four times as long to render.
 FRAMES = {"summer-morning": 132, "autumn-cloudy": 132, "summer-night": 48}
@@ -36,13 +35,13 @@ CORRECT_SHARE = 0.01
 VARIANTS = ("ours", "exhaustive", "ours-no-ascents", "exhaustive-no-ascents", "ours-no-gps")
 
 
-def render_campus(out):
+def render_campus(out, seed):
     """As `mappear synth`, but with the poses in truth.csv, where `register` cannot see them."""
     from mappearance.synth.capture import photograph
     from mappearance.synth.schedule import schedule
     from mappearance.synth.site import plan_site
 
-    site, rows, truth = plan_site(SEED), [], []
+    site, rows, truth = plan_site(seed), [], []
     sessions = {session.name: session for session in schedule(site)}
     with files.atomic(out) as scene:
         for name, frames in FRAMES.items():
@@ -125,12 +124,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("variants", nargs="*", default=VARIANTS, help=", ".join(VARIANTS))
+    parser.add_argument("--seed", type=int, default=2, help="register was tuned on seed 1")
     arguments = parser.parse_args()
     if unknown := set(arguments.variants) - set(VARIANTS):
         parser.error(f"no such variant: {', '.join(unknown)}")
     folder, campus = arguments.folder, arguments.folder / "campus"
     if not campus.exists():
-        render_campus(campus)
+        render_campus(campus, arguments.seed)
     found = survey(campus)
     shots, truth = shots_of(found), pd.read_csv(campus / "truth.csv", index_col="image")[[*"xyz"]]
     extent = np.linalg.norm(truth.max() - truth.min())
