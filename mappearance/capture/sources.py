@@ -54,7 +54,7 @@ class Video(Source):
         measured: list[quality.Quality] = []
         count = 0
         try:
-            with av.open(str(self.path), options=_CONTAINERS, metadata_errors="replace") as file:
+            with av.open(self.path, options=_CONTAINERS) as file:
                 telemetry = read_telemetry(self.path, file.metadata)
                 frames = self._frames(file, telemetry, measured)
                 for number, seconds, frame in quality.choose(frames, overlap):
@@ -77,12 +77,13 @@ class Video(Source):
         if not file.streams.video:
             raise ValueError("it has no picture")
         stream = file.streams.video[0]
-        if stream.width * stream.height > MAX_IMAGE_PIXELS:
+        codec = stream.codec_context
+        if codec.width * codec.height > MAX_IMAGE_PIXELS:
             raise ValueError(f"its frames have over {MAX_IMAGE_PIXELS // 10**6} million pixels")
-        if stream.codec_context.color_trc in _HDR_TRANSFERS:
+        if codec.color_trc in _HDR_TRANSFERS:
             warn(f"{self.path} is HDR video, and its frames will look pale. Film with HDR off.")
         first, end = None, 0.0
-        width, height = quality.judged_size(stream.width, stream.height)
+        width, height = quality.judged_size(codec.width, codec.height)
         total = stream.frames or None
         for number, frame in enumerate(track(file.decode(stream), self.path.name, total)):
             if frame.time is None:

@@ -60,7 +60,11 @@ class Telemetry:
 
 
 def read_telemetry(video: Path, tags: Mapping[str, str]) -> Telemetry:
-    tags = {key.lower().removeprefix("com.apple.quicktime."): text for key, text in tags.items()}
+    # PyAV gives bytes that are not UTF-8 as surrogates, which no table could be written with.
+    tags = {
+        key.lower().removeprefix("com.apple.quicktime."): text.encode(errors="replace").decode()
+        for key, text in tags.items()
+    }
     location = _ISO_6709.match(tags.get("location.iso6709") or tags.get("location", ""))
     place = _place(*map(float, location.groups())) if location else (np.nan, np.nan)
     make = tags.get("make") or tags.get("com.android.manufacturer", "")
@@ -77,7 +81,8 @@ def _container_start(tags: Mapping[str, str]) -> datetime | None:
     # Apple's own tag has the local offset, and survives an export that resets the other.
     for key in ("creationdate", "creation_time"):
         try:
-            start = datetime.fromisoformat(tags.get(key, ""))
+            # FFmpeg joins the values of a tag that the file holds twice.
+            start = datetime.fromisoformat(tags.get(key, "").partition(";")[0])
         except ValueError:
             continue
         if start.year >= EARLIEST_YEAR:

@@ -54,7 +54,7 @@ def _write_mp4(frames: Iterator[np.ndarray], path: Path, fps: int) -> None:
     import av
     from av.video.reformatter import Colorspace
 
-    with av.open(str(path), "w", options={"movflags": "+faststart"}) as container:
+    with av.open(path, "w", options={"movflags": "+faststart"}) as container:
         stream = container.add_stream("libx264", fps, {"crf": "17", "colorspace": "bt709"})
         for number, pixels in enumerate(frames):
             # Players want 4:2:0, which needs even sides.

@@ -27,6 +27,12 @@ def numbers(done):
     return [int(name[-10:-4]) for name in done.added["image"]]
 
 
+def test_a_tag_that_is_not_utf_8_loses_only_its_odd_letters(tmp_path):
+    video = clip(tmp_path, "a.mp4", make="CafQ", model="X")
+    video.write_bytes(video.read_bytes().replace(b"CafQ", b"Caf\xe9"))
+    assert set(ingest(video, tmp_path / "scene").added["device"]) == {"Caf? X"}
+
+
 def test_frames_follow_the_motion_and_not_the_clock(tmp_path):
     moving = pan(40, step=2)
     done = ingest(clip(tmp_path, "a.mp4", frames=[moving[0]] * 30 + moving), tmp_path / "scene")
