@@ -55,11 +55,15 @@ def retriangulate(model: pycolmap.Reconstruction, image_ids: Iterable[int]) -> N
         across, centres = [], []
         for element in point.track.elements:
             image = model.images[element.image_id]
-            ray = np.append(image.camera.cam_from_img(image.points2D[element.point2D_idx].xy), 1)
+            camera = model.cameras[image.camera_id]
+            if (on_plane := camera.cam_from_img(image.points2D[element.point2D_idx].xy)) is None:
+                continue
+            ray = np.append(on_plane, 1)
             ray = image.cam_from_world().rotation.inverse() * (ray / np.linalg.norm(ray))
             across.append(np.eye(3) - np.outer(ray, ray))
             centres.append(across[-1] @ image.projection_center())
-        point.xyz = np.linalg.lstsq(np.concatenate(across), np.concatenate(centres))[0]
+        if across:
+            point.xyz = np.linalg.lstsq(np.concatenate(across), np.concatenate(centres))[0]
 
 
 def fitting_points(model: pycolmap.Reconstruction, image_id: int) -> set[int]:

@@ -26,7 +26,7 @@ KEPT_SHARE = 0.5
 
 class Fixes:
     def __init__(self, shots: Sequence[Shot], image_ids: Sequence[int]) -> None:
-        self.positions, self.ids = positions_of(shots), image_ids
+        self.positions, self.ids = positions_of(shots), list(image_ids)
 
     def settle(self, model: pycolmap.Reconstruction, threads: int) -> pycolmap.Reconstruction:
         """Take the drift out of stretches that few matches hold."""
@@ -43,8 +43,8 @@ class Fixes:
             dict(zip(self.ids, self._targets(model), strict=True)),
         )
         for image_id in astray:
-            frame = moved.images[image_id].frame
-            rotation = frame.rig_from_world.rotation
+            image = moved.images[image_id]
+            frame, rotation = moved.frames[image.frame_id], image.cam_from_world().rotation
             frame.rig_from_world = pycolmap.Rigid3d(rotation, -(rotation * targets[image_id]))
         retriangulate(moved, astray)
         for rough in (True, False):
@@ -74,7 +74,7 @@ class Fixes:
         return np.linalg.norm((self._placed(model) - self.positions)[:, :2], axis=1)
 
     def astray(self, model: pycolmap.Reconstruction, metres: float = ASTRAY_M) -> list[int]:
-        return [self.ids[index] for index in np.flatnonzero(self.errors(model) > metres)]
+        return [self.ids[i] for i in np.flatnonzero(self.errors(model) > metres).tolist()]
 
     def agreeing(self, model: pycolmap.Reconstruction) -> int:
         return int((self.errors(model) <= ASTRAY_M).sum())
@@ -117,5 +117,5 @@ class Fixes:
                 position_covariance=np.diag(sigmas[index] ** 2),
                 coordinate_system=pycolmap.PosePriorCoordinateSystem.CARTESIAN,
             )
-            for index in np.flatnonzero(posed & np.isfinite(self.positions[:, 0]))
+            for index in np.flatnonzero(posed & np.isfinite(self.positions[:, 0])).tolist()
         ]

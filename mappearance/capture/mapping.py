@@ -72,7 +72,7 @@ class Mapper:
         """The mapper's largest model, and the same once GPS has settled it."""
         database, settings = self.database, self.settings
         places = self.fixes.positions.tolist()
-        inputs = [database.fingerprint, database.ids, sorted(pairs), settings.mapper]
+        inputs: list[object] = [database.fingerprint, database.ids, sorted(pairs), settings.mapper]
         inputs += [start and [sorted(start.reg_image_ids()), start.num_points3D(), places]]
 
         def largest() -> Reconstruction:
