@@ -38,10 +38,8 @@ class Fixes:
         if not (astray := self.astray(model)):
             return model
         # Such a stretch can be too far off to slide back, but its rotations are usually right.
-        moved, targets = (
-            copy.deepcopy(model),
-            dict(zip(self.ids, self._targets(model), strict=True)),
-        )
+        moved = copy.deepcopy(model)
+        targets = dict(zip(self.ids, self._targets(model), strict=True))
         for image_id in astray:
             image = moved.images[image_id]
             frame, rotation = moved.frames[image.frame_id], image.cam_from_world().rotation
@@ -62,12 +60,9 @@ class Fixes:
         """The pairs that the mapper put far closer together than GPS does, and that do not still
         see the same points once they stand apart, as those of a stretch that only shrank do."""
         suspects = self._too_close(solved, pairs)
-        return self._too_close(settled, pairs) | {
-            pair
-            for pair in suspects
-            if len(set.intersection(*(fitting_points(settled, self.ids[i]) for i in pair)))
-            < FEWEST_SHARED
-        }
+        points = {i: fitting_points(settled, self.ids[i]) for i in set().union(*suspects)}
+        unshared = {(a, b) for a, b in suspects if len(points[a] & points[b]) < FEWEST_SHARED}
+        return self._too_close(settled, pairs) | unshared
 
     def errors(self, model: pycolmap.Reconstruction) -> np.ndarray:
         """Metres on the map between each camera and its fix; NaN without either."""
