@@ -15,7 +15,7 @@ from mappearance.config import Config
 
 
 class IngestSettings(Config):
-    overlap: float = Field(0.85, gt=0, le=1)
+    overlap: float = Field(0.93, gt=0, le=1)
     """Roughly, the share of a view that one chosen frame of a video has in common with the next."""
     keep_all: bool = False
     """Set no blurred or over-exposed image aside."""

@@ -18,7 +18,7 @@ def ingest(
     ] = None,
     overlap: Annotated[
         float, Option(help="Share of its view that a chosen frame has in common with the next.")
-    ] = 0.85,
+    ] = 0.93,
     keep_all: Annotated[
         bool, Option("--keep-all", help="Set no blurred or over-exposed image aside.")
     ] = False,

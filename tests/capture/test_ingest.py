@@ -37,8 +37,8 @@ def test_frames_follow_the_motion_and_not_the_clock(tmp_path):
     moving = pan(40, step=2)
     done = ingest(clip(tmp_path, "a.mp4", frames=[moving[0]] * 30 + moving), tmp_path / "scene")
     assert sum(number < 30 for number in numbers(done)) <= 1
-    assert 5 <= len(done.added) <= 8
-    assert max(np.diff(numbers(done)[1:])) * 2 <= 0.25 * 96
+    assert 10 <= len(done.added) <= 14
+    assert max(np.diff(numbers(done)[1:])) * 2 <= 0.125 * 96
 
 
 def test_a_climb_keeps_its_frames_though_the_picture_hardly_moves():
