@@ -6,22 +6,18 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pycolmap
 
-FITTING_PIXELS = 2.0
+FITTING_PIXELS = 3.0
+NARROWEST_DEG = 1.0
+FEWEST_POINTS = 5
 
 
 def adjust(
-    model: pycolmap.Reconstruction,
-    threads: int,
-    priors: Sequence[pycolmap.PosePrior] = (),
-    *,
-    rough: bool = False,
+    model: pycolmap.Reconstruction, threads: int, priors: Sequence[pycolmap.PosePrior] = ()
 ) -> None:
-    """Its loss lets the remaining false matches go. A `rough` one reaches further for true ones."""
-    options = pycolmap.BundleAdjustmentOptions(
-        print_summary=False, refine_focal_length=not rough, refine_extra_params=not rough
-    )
+    """Its loss lets the remaining false matches go."""
+    options = pycolmap.BundleAdjustmentOptions(print_summary=False)
     options.ceres.loss_function_type = pycolmap.LossFunctionType.CAUCHY
-    options.ceres.loss_function_scale = 10 if rough else 0.5
+    options.ceres.loss_function_scale = 0.5
     solver = options.ceres.solver_options
     solver.num_threads, solver.max_num_iterations, solver.function_tolerance = threads, 30, 1e-5
     config = pycolmap.BundleAdjustmentConfig()
@@ -48,32 +44,35 @@ def without(model: pycolmap.Reconstruction, image_ids: Iterable[int]) -> pycolma
     return rest
 
 
-def retriangulate(model: pycolmap.Reconstruction, image_ids: Iterable[int]) -> None:
-    """Move each point that these images see to where its rays now come closest."""
-    seen = {p.point3D_id for i in image_ids for p in model.images[i].get_observation_points2D()}
-    for point in map(model.point3D, seen):
-        across, centres = [], []
-        for element in point.track.elements:
-            image = model.images[element.image_id]
-            camera = model.cameras[image.camera_id]
-            if (on_plane := camera.cam_from_img(image.points2D[element.point2D_idx].xy)) is None:
-                continue
-            ray = np.append(on_plane, 1)
-            ray = image.cam_from_world().rotation.inverse() * (ray / np.linalg.norm(ray))
-            across.append(np.eye(3) - np.outer(ray, ray))
-            centres.append(across[-1] @ image.projection_center())
-        if across:
-            point.xyz = np.linalg.lstsq(np.concatenate(across), np.concatenate(centres))[0]
+def triangulate(
+    model: pycolmap.Reconstruction, cache: pycolmap.DatabaseCache, degrees: float
+) -> None:
+    """Make the points afresh, from rays that meet to within this angle."""
+    for point_id in model.point3D_ids():
+        model.delete_point3D(point_id)
+    pixels = np.radians(degrees) * min(camera.focal_length for camera in model.cameras.values())
+    options = pycolmap.IncrementalTriangulatorOptions(
+        ignore_two_view_tracks=False,  # they may be all that holds a walk together past a tree
+        create_max_angle_error=degrees,
+        continue_max_angle_error=degrees,
+        merge_max_reproj_error=pixels,
+        complete_max_reproj_error=pixels,
+        random_seed=0,
+    )
+    mapper = pycolmap.IncrementalMapper(cache)
+    mapper.begin_reconstruction(model)
+    for image_id in model.reg_image_ids():
+        mapper.triangulate_image(options, image_id)
+    mapper.complete_and_merge_tracks(options)
+    mapper.end_reconstruction(discard=False)
 
 
-def fitting_points(model: pycolmap.Reconstruction, image_id: int) -> set[int]:
-    """The points that project close to where this image saw them."""
-    if not model.exists_image(image_id):  # a model that was stored has lost those without a pose
-        return set()
-    image = model.images[image_id]
-    return {
-        seen.point3D_id
-        for seen in image.get_observation_points2D()
-        if (pixel := image.project_point(model.point3D(seen.point3D_id).xyz)) is not None
-        and np.linalg.norm(pixel - seen.xy) < FITTING_PIXELS
-    }
+def prune(model: pycolmap.Reconstruction) -> None:
+    """Drop the observations that do not fit, and then the images that too few hold."""
+    observations = pycolmap.ObservationManager(model)
+    observations.filter_all_points3D(FITTING_PIXELS, NARROWEST_DEG)
+    for image in map(model.image, model.reg_image_ids()):
+        # Points that only one other image sees leave this one free to slide towards it.
+        tracks = [model.point3D(p.point3D_id).track for p in image.get_observation_points2D()]
+        if sum(track.length() > 2 for track in tracks) < FEWEST_POINTS:
+            observations.deregister_frame(image.frame_id)

@@ -13,7 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from mappearance.capture.pairs import Pair
+from mappearance.capture.links import Link
+from mappearance.capture.pairs import Pair, as_array
 from mappearance.capture.shots import Shot, sequences_of
 
 TOLERANCE_DEG = 50.0
@@ -24,19 +25,10 @@ CONTESTED_SHARE = 0.5
 
 
 @dataclass(frozen=True)
-class Link:
-    """A verified match."""
-
-    rotation: np.ndarray
-    """From the first camera's axes to the second's."""
-    inliers: int
-
-
-@dataclass(frozen=True)
 class Agreement:
     kept: set[Pair]
-    contested: list[tuple[str, str]]
-    """Sequences that fit each other nearly as well in a second way."""
+    contested: list[Pair]
+    """A tie between each two sequences that fit each other nearly as well in a second way."""
 
 
 def agreeing(shots: Sequence[Shot], links: Mapping[Pair, Link]) -> Agreement:
@@ -56,8 +48,7 @@ def agreeing(shots: Sequence[Shot], links: Mapping[Pair, Link]) -> Agreement:
         for (a, b), link in supported.items()
         if _close(link.rotation[None], (orientation[b] @ orientation[a].T)[None])[0, 0]
     }
-    names = {(str(shots[a].sequence), str(shots[b].sequence)) for a, b in contested}
-    return Agreement(kept | (links.keys() - checked.keys()), sorted(names))
+    return Agreement(kept | (links.keys() - checked.keys()), contested)
 
 
 def _close(these: np.ndarray, those: np.ndarray) -> np.ndarray:
@@ -113,7 +104,7 @@ def _supported(links: Mapping[Pair, Link], piece: np.ndarray, rank: np.ndarray) 
 
 def _join(links: Mapping[Pair, Link], orientation: np.ndarray, piece: np.ndarray) -> list[Pair]:
     """Turn pieces to fit each other, the surest first. Returns a tie of each contested join."""
-    pairs = np.array(list(links), dtype=int).reshape(-1, 2)
+    pairs = as_array(links)
     rotations = np.array([link.rotation for link in links.values()]).reshape(-1, 3, 3)
     weights = np.array([link.inliers for link in links.values()], dtype=float)
     contested = []

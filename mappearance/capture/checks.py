@@ -1,12 +1,15 @@
 """Signs that a model is incomplete or wrong, though the mapper was content with it."""
 
 import itertools
+import statistics
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pycolmap
 from scipy.spatial import KDTree
 
+from mappearance.capture.links import components
 from mappearance.capture.shots import Shot, positions_of, sequences_of
 from mappearance.capture.upright import Poses
 from mappearance.faults import some
@@ -19,6 +22,7 @@ MIN_JUMP_SHARE = 0.02
 """Of the cameras' extent."""
 FOLD_DEG = 120.0
 MIN_SHARED_POINTS = 15
+MIN_JOINING_POINTS = 50
 
 
 def gps_errors(shots: Sequence[Shot], poses: Poses) -> np.ndarray:
@@ -48,11 +52,7 @@ def check(shots: Sequence[Shot], poses: Poses, in_metres: bool) -> list[str]:
 
 def weak_links(shots: Sequence[Shot], model: pycolmap.Reconstruction) -> Iterator[str]:
     """Where neighbouring frames share few points, nothing carries the scale across."""
-    seen = {
-        image.name: {point.point3D_id for point in image.get_observation_points2D()}
-        for image in model.images.values()
-        if image.has_pose
-    }
+    seen = _points_seen(model)
     for sequence, members in sequences_of(shots).items():
         names = [shots[index].name for index in members if shots[index].name in seen]
         weak = [
@@ -63,6 +63,36 @@ def weak_links(shots: Sequence[Shot], model: pycolmap.Reconstruction) -> Iterato
                 f"The sequence {sequence} is weakly linked before {some(weak)}, and may have "
                 "drifted between such places. Ingest it with a higher --overlap."
             )
+
+
+def weak_joins(shots: Sequence[Shot], model: pycolmap.Reconstruction) -> Iterator[str]:
+    """Sequences that few points tie to the bulk of the model."""
+    seen = _points_seen(model)
+    posed = [shot for shot in shots if shot.name in seen]
+    groups: dict[str | None, set[int]] = defaultdict(set)
+    for shot in posed:
+        groups[shot.sequence] |= seen[shot.name]
+    names = list(groups)
+    firm = [
+        (a, b)
+        for a, b in itertools.combinations(range(len(names)), 2)
+        if len(groups[names[a]] & groups[names[b]]) >= MIN_JOINING_POINTS
+    ]
+    parts = dict(zip(names, components(len(names), firm), strict=True))
+    bulk = statistics.mode(parts[shot.sequence] for shot in posed)
+    if loose := [name for name, part in parts.items() if name and part != bulk]:
+        yield (
+            f"Few points join {some(loose)} to the rest of the model, so they may be out by as "
+            "much as their GPS is, or more without it. Film an ascent that faces what they show."
+        )
+
+
+def _points_seen(model: pycolmap.Reconstruction) -> dict[str, set[int]]:
+    return {
+        image.name: {point.point3D_id for point in image.get_observation_points2D()}
+        for image in model.images.values()
+        if image.has_pose
+    }
 
 
 def _breaks(

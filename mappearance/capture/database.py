@@ -14,11 +14,12 @@ import pycolmap
 from PIL import Image
 
 from mappearance import files
-from mappearance.capture.agreement import Link
 from mappearance.capture.hloc import read_keypoints, read_matches
+from mappearance.capture.links import Link, link_of
 from mappearance.capture.pairs import Pair
 from mappearance.capture.settings import RegisterSettings
 from mappearance.capture.shots import Shot
+from mappearance.capture.workspace import SCRATCH
 from mappearance.errors import UserError
 from mappearance.progress import track
 
@@ -44,8 +45,9 @@ class FeatureDatabase:
         self.fingerprint = self._discard_if_stale(folder / "features.json")
         with pycolmap.Database.open(self.path) as database:
             self._add_missing(database)
-            ids = {image.name: image.image_id for image in database.read_all_images()}
-        self.ids = [ids[alias] for alias in self.aliases]
+            images = {image.name: image for image in database.read_all_images()}
+        self.ids = [images[alias].image_id for alias in self.aliases]
+        self.camera_ids = [images[alias].camera_id for alias in self.aliases]
 
     def _discard_if_stale(self, record: Path) -> str:
         method = self.settings.model_dump(
@@ -121,20 +123,20 @@ class FeatureDatabase:
         return {p for p in pairs if inliers.get(pair_id(*self._ids(p)), 0) >= MIN_INLIERS}
 
     def links(self, pairs: Iterable[Pair]) -> dict[Pair, Link]:
-        """The relative rotation of each of the pairs that was verified."""
+        """Those of the pairs that were verified, and have a relative pose."""
         links = {}
         verified = sorted(self.verified(pairs))
         with pycolmap.Database.open(self.path) as database:
             for pair in verified:
-                geometry = database.read_two_view_geometry(*self._ids(pair))
-                views: list[Any] = []
-                for image_id in self._ids(pair):
-                    views.append(database.read_camera(database.read_image(image_id).camera_id))
-                    views.append(database.read_keypoints(image_id)[:, :2].astype(float))
-                views.append(geometry)
-                if pycolmap.estimate_two_view_geometry_pose(*views) and geometry.cam2_from_cam1:
-                    rotation = geometry.cam2_from_cam1.rotation.matrix()
-                    links[pair] = Link(rotation, len(geometry.inlier_matches))
+                ids = self._ids(pair)
+                matches = database.read_two_view_geometry(*ids).inlier_matches
+                cameras = [database.read_camera(self.camera_ids[index]) for index in pair]
+                pixels = [
+                    database.read_keypoints(image_id)[matched, :2].astype(float)
+                    for image_id, matched in zip(ids, matches.T, strict=True)
+                ]
+                if link := link_of(cameras, pixels):
+                    links[pair] = link
         return links
 
     def write_subset(self, pairs: Collection[Pair], path: Path) -> None:
@@ -158,6 +160,13 @@ class FeatureDatabase:
             for ids in map(self._ids, sorted(pairs)):
                 subset.write_matches(*ids, source.read_matches(*ids))
                 subset.write_two_view_geometry(*ids, source.read_two_view_geometry(*ids))
+
+    def cache(self, pairs: Collection[Pair]) -> pycolmap.DatabaseCache:
+        """The same in memory, for triangulating."""
+        with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=self.path.parent) as scratch:
+            self.write_subset(pairs, Path(scratch, "subset.db"))
+            with pycolmap.Database.open(Path(scratch, "subset.db")) as subset:
+                return pycolmap.DatabaseCache.create(subset, pycolmap.DatabaseCacheOptions())
 
     def _ids(self, pair: Pair) -> tuple[int, int]:
         return self.ids[pair[0]], self.ids[pair[1]]

@@ -2,27 +2,27 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import pycolmap
 from pycolmap import Reconstruction
 
 from mappearance import files
-from mappearance.capture.adjust import adjust, without
-from mappearance.capture.checks import MAX_GPS_ERROR_M
+from mappearance.capture.adjust import adjust, prune, without
+from mappearance.capture.course import Course
 from mappearance.capture.database import FeatureDatabase
 from mappearance.capture.gps import Fixes
+from mappearance.capture.guided import solve_guided
+from mappearance.capture.links import Link
 from mappearance.capture.pairs import Pair
 from mappearance.capture.settings import RegisterSettings
-from mappearance.capture.shots import one_walk
 from mappearance.capture.workspace import SCRATCH
 from mappearance.progress import note
 
 STAGES = {
-    "solved": "Solving the poses.",
-    "unfolded": "GPS shows a fold. Solving again without the matches that made it.",
-    "regrown": "Posing again the images that disagree with their GPS.",
+    "guided": "Solving the poses, guided by GPS.",
+    "solved": "Solving the poses from the images alone.",
     "extended": "Adding the images that were left out.",
 }
 
@@ -30,73 +30,55 @@ STAGES = {
 class Mapper:
     def __init__(self, database: FeatureDatabase) -> None:
         self.database, self.settings = database, database.settings
-        self.fixes = Fixes(database.shots, database.ids)
-        self.folds: set[Pair] = set()
+        self.course = Course(database.shots)
+        self.fixes = Fixes(self.course, database.ids)
         self.plain = self.settings.pairs == "exhaustive"  # COLMAP as it is, to compare with
+        self.guided = False
 
-    def solve(self, pairs: set[Pair]) -> Reconstruction:
-        solved, model = self._map("solved", pairs)
-        if self.plain:
-            return model
-        if folds := self.fixes.folds(solved, model, pairs):
-            # A frame that its own walk mistakes for another has other false matches too. It could
-            # bend the model, so it waits to be added to the finished one.
-            shots = self.database.shots
-            doubtful = {i for a, b in folds if one_walk(shots[a], shots[b]) for i in (a, b)}
-            sound = {pair for pair in pairs - folds if doubtful.isdisjoint(pair)}
-            other = self._regrown("unfolded-regrown", self._map("unfolded", sound)[1], sound)
-            if self.fixes.agreeing(other) > self.fixes.agreeing(model):  # else the fixes erred
-                self.folds = folds
-                return other
-        return self._regrown("regrown", model, pairs)
+    def solve(self, links: Mapping[Pair, Link], agreed: set[Pair]) -> Reconstruction:
+        if self.settings.mapper == "auto" and not self.plain and self.course.can_guide:
+            model = self._kept(
+                "guided",
+                [sorted(links), sorted(agreed)],
+                lambda: solve_guided(self.database, self.course, links, agreed),
+            )
+            self.guided = model.num_reg_images() > 0
+            if self.guided:
+                return model
+        return self._kept("solved", sorted(agreed), lambda: self._map(agreed))
 
     def extend(self, model: Reconstruction, pairs: set[Pair]) -> Reconstruction:
         """An image that needed a second try is not trusted against its fix."""
-        extended = self._map("extended", pairs - self.folds, model)[1]
-        if self.plain:
-            return extended
-        far_off = self.fixes.astray(extended, MAX_GPS_ERROR_M)
-        extended = without(extended, set(far_off) - set(model.reg_image_ids()))
-        return max(extended, model, key=self.fixes.agreeing)
+        inputs = [sorted(pairs), sorted(model.reg_image_ids()), model.num_points3D()]
+        extended = self._kept("extended", inputs, lambda: self._map(pairs, model))
+        return max(model, extended, key=Reconstruction.num_reg_images)
 
-    def _regrown(self, stage: str, model: Reconstruction, pairs: set[Pair]) -> Reconstruction:
-        """Add the astray cameras afresh, which brings back matches that the mapper threw out."""
-        if not (astray := self.fixes.astray(model)):
-            return model
-        regrown = self._map(stage, pairs, without(model, astray))[1]
-        return max(model, regrown, key=self.fixes.agreeing)
-
-    def _map(
-        self, stage: str, pairs: set[Pair], start: Reconstruction | None = None
-    ) -> tuple[Reconstruction, Reconstruction]:
-        """The mapper's largest model, and the same once GPS has settled it."""
-        database, settings = self.database, self.settings
-        places = self.fixes.positions.tolist()
-        inputs: list[object] = [database.fingerprint, database.ids, sorted(pairs), settings.mapper]
-        inputs += [start and [sorted(start.reg_image_ids()), start.num_points3D(), places]]
-
-        def largest() -> Reconstruction:
-            note(STAGES[stage.rpartition("-")[2]])
-            with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=database.path.parent) as scratch:
-                database.write_subset(pairs, Path(scratch, "subset.db"))
-                models = _run_mapper(Path(scratch), settings, start).values()
-            best = max(models, key=Reconstruction.num_reg_images, default=Reconstruction())
-            if best.num_reg_images():
-                adjust(best, settings.workers)
-            return best
-
-        solved = self._kept(stage, inputs, largest)
-        if self.plain:
-            return solved, solved
-        return solved, self._kept(
-            f"{stage}-gps", [inputs, places], lambda: self.fixes.settle(solved, settings.workers)
-        )
+    def _map(self, pairs: set[Pair], start: Reconstruction | None = None) -> Reconstruction:
+        """The largest model of COLMAP's mapper."""
+        with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=self.database.path.parent) as scratch:
+            self.database.write_subset(pairs, Path(scratch, "subset.db"))
+            models = _run_mapper(Path(scratch), self.settings, start, self.guided).values()
+        model = max(models, key=Reconstruction.num_reg_images, default=Reconstruction())
+        if start and model.num_reg_images() and not self.plain:
+            model = without(model, set(self.fixes.astray(model)) - set(start.reg_image_ids()))
+        if model.num_reg_images() > (start.num_reg_images() if start else 0):
+            if self.plain:
+                adjust(model, self.settings.workers)
+            else:
+                self.fixes.settle(model, self.settings.workers)
+                prune(model)
+        return model
 
     def _kept(
         self, stage: str, inputs: object, make: Callable[[], Reconstruction]
     ) -> Reconstruction:
-        path = self.database.path.parent / stage / files.digest(inputs)
+        database, course = self.database, self.course
+        known = [course.positions, course.sequence, course.seconds, course.on_foot]
+        given = [database.fingerprint, database.ids, self.settings.mapper, self.plain]
+        key = files.digest([inputs, given, [array.tolist() for array in known]])
+        path = database.path.parent / stage / key
         if not path.exists():
+            note(STAGES[stage])
             model = make()
             shutil.rmtree(path.parent, ignore_errors=True)
             with files.atomic(path) as out:
@@ -106,10 +88,11 @@ class Mapper:
 
 
 def _run_mapper(
-    scratch: Path, settings: RegisterSettings, start: pycolmap.Reconstruction | None
-) -> dict[int, pycolmap.Reconstruction]:
+    scratch: Path, settings: RegisterSettings, start: Reconstruction | None, hold: bool
+) -> dict[int, Reconstruction]:
+    """With `hold`, the poses of `start` stay: this mapper knows no GPS and lets them drift."""
     paths = scratch / "subset.db", scratch, scratch / "models"
-    if settings.mapper == "global" and start is None:
+    if settings.mapper != "incremental" and start is None:
         pycolmap.calibrate_view_graph(paths[0], pycolmap.ViewGraphCalibrationOptions(random_seed=0))
         return pycolmap.global_mapping(
             *paths, pycolmap.GlobalPipelineOptions(num_threads=settings.workers, random_seed=0)
@@ -119,6 +102,8 @@ def _run_mapper(
         random_seed=0,
         extract_colors=False,
         min_model_size=3,
+        fix_existing_frames=hold,
+        load_all_images=hold,  # a posed image may be in none of the pairs
         # COLMAP's defaults polish the whole model far more often than its result needs.
         ba_global_frames_ratio=1.4,
         ba_global_points_ratio=1.4,

@@ -21,6 +21,10 @@ EYE_LEVEL_M = 5.0
 """Added to heights before they are compared, so that 1 m and 4 m count as alike."""
 
 
+def as_array(pairs: Iterable[Pair]) -> np.ndarray:
+    return np.array(list(pairs), dtype=int).reshape(-1, 2)
+
+
 def _ordered(index: int, others: Iterable[int]) -> set[Pair]:
     return {(min(index, int(other)), max(index, int(other))) for other in others}
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pycolmap
 
 from mappearance import files, tables
-from mappearance.capture.checks import check, gps_errors, weak_links
+from mappearance.capture.checks import check, gps_errors, weak_joins, weak_links
 from mappearance.capture.manifest import WORK
 from mappearance.capture.settings import RegisterSettings
 from mappearance.capture.shots import Shot, conditions_before_poses, shots_of
@@ -87,17 +87,17 @@ def solve_and_check(
     model = solution.model
     if model.num_reg_images() < MIN_IMAGES:
         raise UserError(
-            f"No model could be built: {len(solution.agreement.kept)} of {solution.tried} pairs "
+            f"No model could be built: {solution.matched} of {solution.tried} pairs "
             "match. Views must overlap and be taken from different spots. Ingest videos with a "
             "higher --overlap, or try --pairs exhaustive."
         )
     in_metres = stand_upright(model, shots)
     warnings = check(shots, Poses.of(model, [shot.name for shot in shots]), in_metres)
-    warnings += weak_links(shots, model)
+    warnings += [*weak_links(shots, model), *weak_joins(shots, model)]
     warnings += [
         f"{first} and {second} fit together in two ways, as look-alike facades do. The better "
         "supported one was taken: check it."
-        for first, second in solution.agreement.contested
+        for first, second in solution.contested
     ]
     return model, in_metres, warnings
 

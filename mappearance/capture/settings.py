@@ -73,7 +73,8 @@ class RegisterSettings(Config):
     """Features are found with the long side capped at this."""
     hloc: tuple[Path, Path] | None = None
     """A feature file and a match file of hloc's, to use in place of pycolmap's own."""
-    mapper: Literal["global", "incremental"] = "global"
+    mapper: Literal["auto", "global", "incremental"] = "auto"
+    """`auto` is guided by GPS where there is some, and is otherwise COLMAP's `global`."""
     threads: int | None = Field(None, ge=1)
     """By default, one for each core."""
 

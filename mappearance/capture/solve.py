@@ -12,6 +12,7 @@ import pycolmap
 from mappearance.capture import hloc
 from mappearance.capture.agreement import Agreement, agreeing
 from mappearance.capture.database import FeatureDatabase
+from mappearance.capture.links import Link
 from mappearance.capture.mapping import Mapper
 from mappearance.capture.pairs import Pair, neighbour_pairs, tie_pairs
 from mappearance.capture.retrieval import describe
@@ -29,7 +30,9 @@ class Solution:
     """The largest connected model; empty if there is none."""
     tried: int
     """How many pairs were matched."""
-    agreement: Agreement
+    matched: int
+    contested: list[tuple[str, str]]
+    """Sequences that fit each other in two ways, between which GPS did not decide."""
 
 
 @contextmanager
@@ -48,19 +51,24 @@ def solve(shots: Sequence[Shot], folder: Path, settings: RegisterSettings) -> So
     folder.mkdir(parents=True, exist_ok=True)
     database = FeatureDatabase(folder, shots, settings)
     pairs = _candidates(shots, folder, settings)
-    agreement = _match(database, pairs)
+    links, agreement = _match(database, pairs, {})
     mapper = Mapper(database)
-    model = mapper.solve(agreement.kept)
+    model = mapper.solve(links, agreement.kept)
 
     posed = set(model.reg_image_ids())
     left_out = [index for index, image_id in enumerate(database.ids) if image_id not in posed]
     if posed and left_out:
         pairs |= _candidates(shots, folder, settings, left_out)
-        agreement = _match(database, pairs)
+        links, agreement = _match(database, pairs, links)
         model = mapper.extend(model, agreement.kept)
     for image in model.images.values():
         image.name = unquote(image.name)
-    return Solution(model, len(pairs), agreement)
+    contested = {
+        (str(shots[a].sequence), str(shots[b].sequence))
+        for a, b in agreement.contested
+        if not (mapper.guided and mapper.course.located[[a, b]].all())
+    }
+    return Solution(model, len(pairs), len(agreement.kept), sorted(contested))
 
 
 def _candidates(
@@ -85,9 +93,12 @@ def _candidates(
     return pairs
 
 
-def _match(database: FeatureDatabase, pairs: set[Pair]) -> Agreement:
+def _match(
+    database: FeatureDatabase, pairs: set[Pair], known: dict[Pair, Link]
+) -> tuple[dict[Pair, Link], Agreement]:
     note(f"Matching {len(pairs):,} pairs of {len(database.shots):,} images.")
     database.match(pairs)
     if database.settings.pairs == "exhaustive":
-        return Agreement(database.verified(pairs), [])
-    return agreeing(database.shots, database.links(pairs))
+        return {}, Agreement(database.verified(pairs), [])
+    links = known | database.links(pairs - known.keys())
+    return links, agreeing(database.shots, links)

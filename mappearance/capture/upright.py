@@ -49,16 +49,16 @@ def stand_upright(model: pycolmap.Reconstruction, shots: Sequence[Shot]) -> bool
 def placement(poses: Poses, gps: np.ndarray) -> tuple[pycolmap.Sim3d, bool]:
     located = poses.known & np.isfinite(gps[:, 0])
     full = located & np.isfinite(gps[:, 2])
-    if _spread_out(gps[full], axis=1):
+    if spread_out(gps[full], axis=1):
         return robust_similarity(poses.centres[full], gps[full])[0], True
 
     # Along one street, or with no heights, GPS cannot say which way is up.
     up = _up(poses.rotations[poses.known])
     centres, places = poses.centres[located], np.nan_to_num(gps[located]) * FLAT
-    if not _spread_out(places, axis=0):
+    if not spread_out(places, axis=0):
         return _tilt(up), False
     move, error = _lay_on_map(centres, places, up)
-    if _spread_out(places, axis=1):
+    if spread_out(places, axis=1):
         # Cameras that all look straight down say nothing of up, but their flight is level.
         normal = robust_similarity(centres, places)[0].rotation.matrix()[2]
         other_move, other_error = _lay_on_map(centres, places, normal)
@@ -70,7 +70,7 @@ def placement(poses: Poses, gps: np.ndarray) -> tuple[pycolmap.Sim3d, bool]:
     return move, True
 
 
-def _spread_out(places: np.ndarray, axis: int) -> bool:
+def spread_out(places: np.ndarray, axis: int) -> bool:
     return len(places) >= MIN_FIXES and bool(spread(places)[axis] >= MIN_SPREAD_M)
 
 

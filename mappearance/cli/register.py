@@ -33,7 +33,9 @@ def register(
         Option(metavar="FEATURES.h5 MATCHES.h5", help="Import keypoints and matches from hloc."),
     ] = None,
     retrieval_model: RetrievalModel = DINO,
-    mapper: Annotated[str, Option(help="global or incremental.")] = "global",
+    mapper: Annotated[
+        str, Option(help="auto, which GPS guides where it can; or COLMAP's global or incremental.")
+    ] = "auto",
     threads: Threads = None,
     replace: Annotated[
         bool, Option("--replace", help="Move poses from elsewhere to capture/replaced/.")

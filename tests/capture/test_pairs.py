@@ -4,7 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mappearance.capture.agreement import Link, agreeing
+from mappearance.capture.agreement import agreeing
+from mappearance.capture.links import Link
 from mappearance.capture.pairs import neighbour_pairs, tie_pairs
 from tests.capture.helpers import ring, shot
 from tests.scenes import look_at
@@ -59,7 +60,9 @@ def test_ground_and_air_are_tied_through_the_ascent():
 def links_of(centres, pairs, turn=None, inliers=100):
     rotations = [look_at(centre)[:3, :3] for centre in centres]
     turn = np.eye(3) if turn is None else turn
-    return {(a, b): Link(rotations[b] @ turn @ rotations[a].T, inliers) for a, b in pairs}
+    return {
+        (a, b): Link(rotations[b] @ turn @ rotations[a].T, None, inliers, None) for a, b in pairs
+    }
 
 
 @given(st.integers(10, 90))

@@ -9,7 +9,8 @@ from scipy.spatial.transform import Rotation
 
 from mappearance import UserError
 from mappearance.capture import mapping
-from mappearance.capture.checks import check, weak_links
+from mappearance.capture.checks import check, weak_joins, weak_links
+from mappearance.capture.fitting import robust_similarity
 from mappearance.capture.register import register
 from mappearance.capture.shots import positions_of
 from mappearance.capture.upright import Poses, placement
@@ -50,6 +51,7 @@ def test_a_sequence_that_will_not_join_is_named_and_the_rest_is_kept(solved):
 def test_a_second_run_matches_and_solves_nothing(solved, monkeypatch):
     root, hloc, _, first = solved
     monkeypatch.delattr(mapping, "_run_mapper")
+    monkeypatch.delattr(mapping, "solve_guided")
     monkeypatch.delattr(pycolmap, "match_image_pairs")
     pd.testing.assert_frame_equal(register(root, hloc=hloc, threads=1).images, first.images)
 
@@ -122,6 +124,46 @@ def test_frames_that_share_too_few_points_are_named(solved):
     near, opposite = ([shot(f"walk/frame {i:02}.png", "walk") for i in (0, n)] for n in (1, 7))
     assert not list(weak_links(near, model))
     assert "weakly linked before walk/frame 07.png" in next(weak_links(opposite, model))
+
+
+def test_a_sequence_that_few_points_join_is_named(solved):
+    model = pycolmap.Reconstruction(solved[0] / "sparse" / "0")
+    walk = [shot(f"walk/frame {i:02}.png", "walk") for i in (0, 1)]
+    near, opposite = ([shot(f"orbit/frame {i:02}.png", "orbit")] for i in (0, 4))
+    assert not list(weak_joins(walk + near, model))
+    assert "Few points join orbit to" in next(weak_joins(walk + opposite, model))
+
+
+@pytest.mark.parametrize("mapper", ["global", "incremental"])
+def test_colmaps_own_mappers_give_the_same_poses(solved, tmp_path, mapper):
+    root, hloc, truth, _ = solved
+    result = register(shutil.copytree(root, tmp_path / "copy"), hloc=hloc, mapper=mapper, threads=1)
+    assert result.images["registered"].sum() == 22 and errors(result, truth).max() < 0.2
+
+
+def shifted_fixes(solved, tmp_path, rows, metres):
+    root, hloc, truth, _ = solved
+    copy = shutil.copytree(root, tmp_path / "copy")
+    table = pd.read_csv(copy / "metadata.csv")
+    table.loc[rows, ["latitude", "longitude"]] += np.divide(metres, (111_023, 86_228))
+    table.to_csv(copy / "metadata.csv", index=False)
+    result = register(copy, hloc=hloc, threads=1)
+    posed = result.images[result.images["registered"]]
+    found, true = posed[[*"xyz"]].to_numpy(), np.array([truth[name] for name in posed["image"]])
+    return result, np.linalg.norm(robust_similarity(found, true)[0] * found - true, axis=1)
+
+
+def test_a_wild_fix_neither_moves_nor_loses_a_camera(solved, tmp_path):
+    result, misses = shifted_fixes(solved, tmp_path, [3], [40, -30])
+    assert len(misses) == 22 and misses.max() < 0.2
+    assert "walk/frame 03.png" in " ".join(result.warnings)
+
+
+@pytest.mark.parametrize("metres", [8, 60])
+def test_the_images_have_the_last_word_over_bad_fixes(solved, tmp_path, metres):
+    noise = np.random.default_rng(metres).normal(0, metres, (22, 2))
+    misses = shifted_fixes(solved, tmp_path, range(22), noise)[1]
+    assert len(misses) == 22 and misses.max() < 0.3
 
 
 def warnings_for(move):
