@@ -128,6 +128,8 @@ def score(variant, result, conditions, truth, extent):
         "degrees": np.degrees((turns.inv() * Rotation.from_rotvec(true[:, 3:])).magnitude()),
     }
     table = conditions.loc[list(result["poses"])].join(pd.DataFrame(errors, list(poses)))
+    if variant == "fixes":
+        table["degrees"] = np.nan
     day, route = table["time_of_day"] == "day", table["sequence"].str.partition("_")[2]
     groups = {
         "day, all": day,
