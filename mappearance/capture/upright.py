@@ -12,6 +12,7 @@ from mappearance.capture.shots import Shot, positions_of
 
 FLAT = (1, 1, 0)
 MIN_FIXES = 4
+LEVEL_SLOPE = 0.1
 MIN_SPREAD_M = 5.0
 """A track that is shorter or narrower than this is mostly the receiver's noise."""
 
@@ -57,6 +58,9 @@ def placement(poses: Poses, gps: np.ndarray) -> tuple[pycolmap.Sim3d, bool]:
     centres, places = poses.centres[located], np.nan_to_num(gps[located]) * FLAT
     if not spread_out(places, axis=0):
         return _tilt(up), False
+    if not spread_out(places, axis=1) and _is_level(gps[located]):
+        travel = np.linalg.svd(centres - centres.mean(axis=0), full_matrices=False)[2][0]
+        up = _up(poses.rotations[poses.known], travel)
     move, error = _lay_on_map(centres, places, up)
     if spread_out(places, axis=1):
         # Cameras that all look straight down say nothing of up, but their flight is level.
@@ -74,6 +78,11 @@ def spread_out(places: np.ndarray, axis: int) -> bool:
     return len(places) >= MIN_FIXES and bool(spread(places)[axis] >= MIN_SPREAD_M)
 
 
+def _is_level(gps: np.ndarray) -> bool:
+    heights = gps[np.isfinite(gps[:, 2]), 2]
+    return not heights.size or bool(heights.std() < LEVEL_SLOPE * spread(gps[:, :2])[0])
+
+
 def _tilt(up: np.ndarray) -> pycolmap.Sim3d:
     rotation = Rotation.align_vectors([0, 0, 1], up)[0].as_matrix()
     return pycolmap.Sim3d(1, pycolmap.Rotation3d(rotation), np.zeros(3))
@@ -87,9 +96,12 @@ def _lay_on_map(
     return move, float(np.median(np.linalg.norm(move * centres * FLAT - places, axis=1)))
 
 
-def _up(rotations: np.ndarray) -> np.ndarray:
+def _up(rotations: np.ndarray, travel: np.ndarray | None = None) -> np.ndarray:
     """People and gimbals keep a camera's x axis level, however they pitch it."""
     right, down, forward = rotations.transpose(1, 0, 2)
     # Where all face one way the x axes leave the pitch open, and the lines of sight settle it.
-    up = np.linalg.eigh(right.T @ right + 0.02 * forward.T @ forward)[1][:, 0]
+    level = right.T @ right + 0.02 * forward.T @ forward
+    if travel is not None:  # a level track says more than they do, as a camera may look down
+        level += 0.2 * len(rotations) * np.outer(travel, travel)
+    up = np.linalg.eigh(level)[1][:, 0]
     return up if (down + 0.1 * forward).sum(axis=0) @ up < 0 else -up
