@@ -6,18 +6,21 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pycolmap
 
-FITTING_PIXELS = 3.0
+SLACK_PIXELS, FITTING_PIXELS = 0.5, 3.0
 NARROWEST_DEG = 1.0
 FEWEST_POINTS = 5
 
 
 def adjust(
-    model: pycolmap.Reconstruction, threads: int, priors: Sequence[pycolmap.PosePrior] = ()
+    model: pycolmap.Reconstruction,
+    threads: int,
+    priors: Sequence[pycolmap.PosePrior] = (),
+    slack: float = SLACK_PIXELS,
 ) -> None:
-    """Its loss lets the remaining false matches go."""
+    """Its loss lets a match go that is much more than `slack` pixels out."""
     options = pycolmap.BundleAdjustmentOptions(print_summary=False)
     options.ceres.loss_function_type = pycolmap.LossFunctionType.CAUCHY
-    options.ceres.loss_function_scale = 0.5
+    options.ceres.loss_function_scale = slack
     solver = options.ceres.solver_options
     solver.num_threads, solver.max_num_iterations, solver.function_tolerance = threads, 30, 1e-5
     config = pycolmap.BundleAdjustmentConfig()

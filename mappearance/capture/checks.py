@@ -10,7 +10,7 @@ import pycolmap
 from scipy.spatial import KDTree
 
 from mappearance.capture.links import components
-from mappearance.capture.shots import Shot, positions_of, sequences_of
+from mappearance.capture.shots import Shot, clock_of, positions_of, sequences_of
 from mappearance.capture.upright import Poses
 from mappearance.faults import some
 
@@ -101,8 +101,7 @@ def _breaks(
     if len(posed) < 5:
         return
     steps = np.linalg.norm(np.diff(poses.centres[posed], axis=0), axis=1)
-    seconds = np.diff([shot.seconds for shot in shots])
-    seconds = seconds if (seconds > 0).all() else np.ones(len(steps))
+    seconds = np.diff(clock_of(shots))
     speeds = steps / seconds
     usual = [np.median(speeds[max(i - 3, 0) : i + 4]) for i in range(len(speeds))]
     jumps = (steps > JUMP_FACTOR * seconds * usual) & (steps > MIN_JUMP_SHARE * extent)

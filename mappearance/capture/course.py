@@ -9,7 +9,7 @@ from mappearance.capture.checks import MAX_GPS_ERROR_M
 from mappearance.capture.least_squares import Term
 from mappearance.capture.links import dot
 from mappearance.capture.pairs import as_array
-from mappearance.capture.shots import Shot, positions_of, sequences_of
+from mappearance.capture.shots import Shot, clock_of, positions_of, sequences_of
 from mappearance.capture.upright import spread_out
 
 FIX_SIGMA_M = 3.0
@@ -30,9 +30,11 @@ class Course:
         self.rank, self.seconds = np.zeros((2, len(shots)))
         sequences = sequences_of(shots).values()
         for members in sequences:
-            seconds = np.array([shots[i].seconds for i in members])
             self.sequence[members], self.rank[members] = members[0], range(len(members))
-            self.seconds[members] = seconds if (np.diff(seconds) > 0).all() else self.rank[members]
+            self.seconds[members] = clock_of([shots[i] for i in members])
+            # A receiver that is slower than the camera repeats its last fix.
+            repeated = ~np.diff(self.positions[members, :2], axis=0).any(axis=1)
+            self.positions[np.array(members)[1:][repeated], :2] = np.nan
             self.positions[_wild(self.positions[:, :2], members), :2] = np.nan
         self.located = np.isfinite(self.positions[:, 0])
         self.walks = [members for members in sequences if self.on_foot[members].all()]
@@ -42,6 +44,10 @@ class Course:
         self.sigmas = self.step_sigmas * FIX_SIGMA_M / STEP_SIGMA_M
         self.steps = as_array(step for members in sequences for step in itertools.pairwise(members))
         self.can_guide = spread_out(self.positions[self.located, :2], axis=0)
+
+    def consecutive(self, pairs: np.ndarray) -> np.ndarray:
+        together = np.ptp(self.sequence[pairs], axis=1) == 0
+        return together & (np.ptp(self.rank[pairs], axis=1) == 1)
 
     def offsets(self, pairs: np.ndarray) -> np.ndarray:
         """From the first camera of each pair to the second, on the level if a height is missing."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pycolmap
 
-from mappearance.capture.adjust import adjust
+from mappearance.capture.adjust import SLACK_PIXELS, adjust
 from mappearance.capture.checks import MAX_GPS_ERROR_M
 from mappearance.capture.course import Course
 from mappearance.capture.upright import Poses, placement
@@ -17,14 +17,16 @@ class Fixes:
     def __init__(self, course: Course, image_ids: Sequence[int]) -> None:
         self.positions, self.sigmas, self.ids = course.positions, course.sigmas, list(image_ids)
 
-    def settle(self, model: pycolmap.Reconstruction, threads: int) -> None:
+    def settle(
+        self, model: pycolmap.Reconstruction, threads: int, slack: float = SLACK_PIXELS
+    ) -> None:
         """Adjust the model, with its fixes taking the drift out of stretches that little holds."""
         if move := self._onto_map(model):
             model.transform(move)
-        adjust(model, threads, self._priors(model) if move else ())
+        adjust(model, threads, self._priors(model) if move else (), slack)
 
     def astray(self, model: pycolmap.Reconstruction) -> list[int]:
-        """The images that stand further from their fixes than the receiver's noise explains."""
+        """The images that stand far from their fixes; a noisy receiver is given more room."""
         if not (move := self._onto_map(model)):
             return []
         offsets = (move * self._poses(model).centres - self.positions)[:, :2]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pycolmap
 
-from mappearance.capture.adjust import prune, triangulate
+from mappearance.capture.adjust import SLACK_PIXELS, prune, triangulate
 from mappearance.capture.course import Course
 from mappearance.capture.database import FeatureDatabase
 from mappearance.capture.epipolar import Refined, refine
@@ -18,7 +18,9 @@ FITTING_SHARE = 0.5
 """Of a link's matches, for the link to be kept."""
 EXPLAINED_SHARE = 0.85
 """Of the matches that agree with their neighbours. If fewer fit, the fixes were no guide."""
-RAY_TOLERANCES_DEG = (3.0, 1.5, 1.0)
+ROUNDS = (30, 4), (3, 1), (1, SLACK_PIXELS)
+"""Degrees by which rays may miss their point, and the adjustment's slack in pixels. The first round
+is wide, as matches alone leave the spacing along a straight track as GPS has it."""
 
 
 def solve_guided(
@@ -49,9 +51,10 @@ def solve_guided(
     joined = parts == np.bincount(parts).argmax()
     cache = database.cache({pair for pair in sound if joined[pair[0]]})
     model = _posed_model(cache, database, refined, lenses, np.flatnonzero(joined))
-    for degrees in RAY_TOLERANCES_DEG:
+    fixes = Fixes(course, database.ids)
+    for degrees, slack in ROUNDS:
         triangulate(model, cache, degrees)
-        Fixes(course, database.ids).settle(model, database.settings.workers)
+        fixes.settle(model, database.settings.workers, slack)
     prune(model)
     return model
 

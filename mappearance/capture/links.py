@@ -13,8 +13,8 @@ from mappearance.capture.pairs import Pair, as_array
 SAMPLE = 32
 """Matches that stand for a link until there are points."""
 _FITTED = 100
-_TOLERANCE = 0.005
-"""Of the image's long side. It is wide, as the lens is still a guess."""
+_TOLERANCE = 0.0015
+"""Of the image's long side. With more slack a wrong pose fits a step forward just as well."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def link_of(cameras: list[pycolmap.Camera], pixels: list[np.ndarray]) -> Link | 
     """`pixels` holds the verified matches, as N × 2 in each of the two images."""
     order = np.random.default_rng(0).permutation(len(pixels[0]))
     first, second = (side[order[:_FITTED]] for side in pixels)
-    tolerance = _TOLERANCE * max(cameras[0].width, cameras[0].height)
+    tolerance = max(_TOLERANCE * max(cameras[0].width, cameras[0].height), 1)
     options = pycolmap.RANSACOptions(
         max_error=tolerance, min_num_trials=20, max_num_trials=100, random_seed=0
     )

@@ -48,7 +48,6 @@ class Mapper:
         return self._kept("solved", sorted(agreed), lambda: self._map(agreed))
 
     def extend(self, model: Reconstruction, pairs: set[Pair]) -> Reconstruction:
-        """An image that needed a second try is not trusted against its fix."""
         inputs = [sorted(pairs), sorted(model.reg_image_ids()), model.num_points3D()]
         extended = self._kept("extended", inputs, lambda: self._map(pairs, model))
         return max(model, extended, key=Reconstruction.num_reg_images)
@@ -59,6 +58,7 @@ class Mapper:
             self.database.write_subset(pairs, Path(scratch, "subset.db"))
             models = _run_mapper(Path(scratch), self.settings, start, self.guided).values()
         model = max(models, key=Reconstruction.num_reg_images, default=Reconstruction())
+        # An image that needed a second try is not trusted against its fix.
         if start and model.num_reg_images() and not self.plain:
             model = without(model, set(self.fixes.astray(model)) - set(start.reg_image_ids()))
         if model.num_reg_images() > (start.num_reg_images() if start else 0):

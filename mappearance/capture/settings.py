@@ -74,7 +74,7 @@ class RegisterSettings(Config):
     hloc: tuple[Path, Path] | None = None
     """A feature file and a match file of hloc's, to use in place of pycolmap's own."""
     mapper: Literal["auto", "global", "incremental"] = "auto"
-    """`auto` is guided by GPS where there is some, and is otherwise COLMAP's `global`."""
+    """`auto` is COLMAP's `global`, unless sequences are paired and fixes can guide it."""
     threads: int | None = Field(None, ge=1)
     """By default, one for each core."""
 

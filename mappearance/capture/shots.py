@@ -66,6 +66,12 @@ def sequences_of(shots: Sequence[Shot]) -> dict[str, list[int]]:
     return dict(members)
 
 
+def clock_of(frames: Sequence[Shot]) -> np.ndarray:
+    """The seconds of a sequence's frames, or their ranks where the times do not rise."""
+    seconds = np.array([frame.seconds for frame in frames])
+    return seconds if (np.diff(seconds) > 0).all() else np.arange(len(frames), dtype=float)
+
+
 def positions_of(shots: Sequence[Shot]) -> np.ndarray:
     """Metres east and north of the shots' mean place, and above the ground; NaN where unknown."""
     positions = np.array([(*shot.place, shot.height) for shot in shots], dtype=float)

@@ -16,7 +16,7 @@ from mappearance.capture.links import Link, dot
 from mappearance.capture.pairs import Pair, as_array
 from mappearance.capture.upright import Poses
 
-TURN_SIGMA, HEADING_SIGMA, UPRIGHT_SIGMA = 0.1, 0.15, 10.0
+TURN_SIGMA, HEADING_SIGMA, UPRIGHT_SIGMA = 0.1, 0.15, 2.0
 """In radians. Being upright only settles the roll about a straight street."""
 TOLERANCES = np.geomspace(0.6, 0.15, 8)
 """The error in a link's rotation past which it is let go, in each round."""
@@ -31,13 +31,15 @@ _DAMPING = 1e-6
 def sketch(
     course: Course, links: Mapping[Pair, Link], agreed: set[Pair]
 ) -> tuple[Poses, dict[Pair, Link]]:
-    """The poses, and the links that fit their rotations. Those not `agreed` start out doubted."""
+    """The poses, and the links that may be true. Those not `agreed` start out doubted."""
     rotations, errors = _rotations(course, links, agreed)
-    misled = _turned_about(course, rotations)[as_array(links)].any(axis=1)
-    links = dict(itertools.compress(links.items(), (errors < MAX_TURN_ERROR) & ~misled))
-    directions = [link.direction @ rotations[a] for (a, _), link in links.items()]
-    centres = _centres(course, as_array(links), np.reshape(directions, (-1, 3)))
-    return Poses(centres, rotations), links
+    pairs, fitting = as_array(links), errors < MAX_TURN_ERROR
+    directions = np.array([link.direction @ rotations[a] for (a, _), link in links.items()])
+    centres = _centres(course, pairs[fitting], directions[fitting])
+    # A link between consecutive frames is seldom false, even where its own pose is wrong.
+    likely = fitting | course.consecutive(pairs)
+    likely &= ~_turned_about(course, rotations)[pairs].any(axis=1)
+    return Poses(centres, rotations), dict(itertools.compress(links.items(), likely))
 
 
 def _rotations(
@@ -67,8 +69,7 @@ def _rotations(
     strength = np.minimum([link.inliers for link in links], PLENTY) / PLENTY
     trust = strength * np.where([pair in agreed for pair in by_pair], 1, DOUBTED_WEIGHT)
     # Two walks can pass one spot facing look-alikes, so a walk's own steps orient it at first.
-    tied = np.ptp(course.sequence[pairs], axis=1) > 0
-    stepped = ~tied & (np.ptp(course.rank[pairs], axis=1) == 1)
+    tied, stepped = np.ptp(course.sequence[pairs], axis=1) > 0, course.consecutive(pairs)
     own_first = np.where(stepped, 1, trust * np.where(tied, TIE_WEIGHT, DOUBTED_WEIGHT))
     walked = (course.located & course.on_foot)[pairs].all(axis=1)
     strength[walked & stepped] = 1

@@ -82,6 +82,13 @@ def test_a_frame_with_only_false_links_is_left_out():
     assert set(sketch(Course(shots), true | false, set(true | false))[1]) == set(true)
 
 
+def test_a_repeated_fix_and_a_wild_one_count_as_none():
+    fixes = ring(40)[:12]
+    fixes[3:5], fixes[8] = fixes[2], (90, 0, 1.7)
+    course = Course([shot(f"{i:02}", "walk", i, fix) for i, fix in enumerate(fixes)])
+    assert list(np.flatnonzero(~course.located)) == [3, 4, 8]
+
+
 @pytest.mark.parametrize("metres", [0, 4])
 def test_the_noise_of_a_receiver_is_read_off_its_track(metres):
     fixes = ring(200, 100) + np.random.default_rng(0).normal(0, metres, (200, 3)) * (1, 1, 0)

@@ -74,8 +74,9 @@ def test_without_heights_the_cameras_themselves_say_which_way_is_up(solved, tmp_
     [
         ([(x, 0.1 * x, 0) for x in range(0, 100, 10)], (1, 0.1, 0)),
         ([(x, y, 0) for x in range(0, 60, 20) for y in range(0, 60, 20)], (0, 1e-3, -1)),
+        ([(0, y, 0) for y in range(0, 100, 10)], (0, 1e-4, -1)),
     ],
-    ids=["a straight street", "a survey that looks straight down"],
+    ids=["a straight street", "a survey that looks straight down", "one line of such a survey"],
 )
 def test_cameras_that_all_face_one_way_still_come_out_upright(centres, sight):
     centres, turn = np.array(centres, float), Rotation.random(rng=3).as_matrix()
@@ -141,8 +142,8 @@ def test_colmaps_own_mappers_give_the_same_poses(solved, tmp_path, mapper):
     assert result.images["registered"].sum() == 22 and errors(result, truth).max() < 0.2
 
 
-def shifted_fixes(solved, tmp_path, rows, metres):
-    root, hloc, truth, _ = solved
+def shifted_fixes(scene, tmp_path, rows, metres):
+    root, hloc, truth, *_ = scene
     copy = shutil.copytree(root, tmp_path / "copy")
     table = pd.read_csv(copy / "metadata.csv")
     table.loc[rows, ["latitude", "longitude"]] += np.divide(metres, (111_023, 86_228))
@@ -151,6 +152,15 @@ def shifted_fixes(solved, tmp_path, rows, metres):
     posed = result.images[result.images["registered"]]
     found, true = posed[[*"xyz"]].to_numpy(), np.array([truth[name] for name in posed["image"]])
     return result, np.linalg.norm(robust_similarity(found, true)[0] * found - true, axis=1)
+
+
+def test_the_points_set_the_spacing_along_a_straight_track(tmp_path):
+    track = np.linspace((-22, -17, 2), (22, -17, 2), 24)
+    scene = tmp_path / "scene", *write_matched_scene(tmp_path / "scene", {"street": track})
+    misses = shifted_fixes(
+        scene, tmp_path, range(24), np.random.default_rng(0).normal(0, 5, (24, 2))
+    )[1]
+    assert len(misses) == 24 and misses.max() < 0.3
 
 
 def test_a_wild_fix_neither_moves_nor_loses_a_camera(solved, tmp_path):
