@@ -1,5 +1,7 @@
 """Finds which way is east, north and up in a bundle's coordinates."""
 
+from collections import defaultdict
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -13,22 +15,24 @@ _LARGEST_MISFIT = 0.3  # of the spread
 def from_gps(bundle: Bundle, up: np.ndarray) -> np.ndarray | None:
     """The rotation from east, north, up into the bundle, if the training cameras' GPS fixes it."""
     views = [v for v in bundle.train if "latitude" in v.metadata and "longitude" in v.metadata]
-    if len(views) < 3:
+    # A phone's video has one place for all its frames, so each place votes once.
+    by_place = defaultdict(list)
+    for view in views:
+        row = view.metadata.get("height", np.nan), *view.camera.centre
+        by_place[view.metadata["latitude"], view.metadata["longitude"]].append(row)
+    if len(by_place) < 3:
         return None
-    keys = "latitude", "longitude", "height"
-    latitude, longitude, height = np.array(
-        [[v.metadata.get(k, np.nan) for v in views] for k in keys]
-    )
-    centres = np.array([view.camera.centre for view in views])
-    centres -= centres.mean(axis=0)
+    latitude, longitude = np.array(list(by_place)).T
+    means = np.array([np.mean(rows, axis=0) for rows in by_place.values()])
+    height, centres = means[:, 0], means[:, 1:] - means[:, 1:].mean(axis=0)
     if np.isnan(height).any():
-        height, centres = np.zeros(len(views)), centres - np.outer(centres @ up, up)
+        height, centres = np.zeros(len(height)), centres - np.outer(centres @ up, up)
     places = east_north_up(latitude, longitude, height)
     spread, size = np.linalg.norm(places.std(axis=0)), np.linalg.norm(centres.std(axis=0))
     if spread < _SMALLEST_SPREAD or not size:
         return None
     # A walk along one line leaves the roll open, so the cameras' own vertical has a small vote.
-    vote = 0.05 * np.sqrt(len(views)) * np.array([[1], [-1]])
+    vote = 0.05 * np.sqrt(len(places)) * np.array([[1], [-1]])
     scale, rotation, _ = similarity(
         np.concatenate([places, vote * [0, 0, spread]]), np.concatenate([centres, vote * size * up])
     )

@@ -51,6 +51,20 @@ def test_noisy_gps_gives_north_and_up(seed, spread, bundle):
     assert np.degrees(Rotation.from_matrix(found @ truth.T).magnitude()) < 2
 
 
+def test_a_clip_with_one_place_does_not_outvote_the_fixes(bundle):
+    def view_at(place, fix):
+        pose = np.eye(4)
+        pose[:3, 3] = -place
+        gps = {"latitude": fix[1] / 110_574, "longitude": fix[0] / 111_320, "height": place[2]}
+        camera = Camera(8, 8, 8, 8, 4, 4, pose)
+        return dataclasses.replace(bundle.train[0], camera=camera, metadata=gps)
+
+    flight, walk = np.random.default_rng(0).normal(0, 30, (2, 60, 3))
+    views = [view_at(place, place) for place in flight] + [view_at(at, walk[0]) for at in walk]
+    found = compass.from_gps(dataclasses.replace(bundle, train=tuple(views)), np.array([0, 0, 1]))
+    assert np.degrees(Rotation.from_matrix(found).magnitude()) < 2
+
+
 def test_one_place_for_every_image_gives_no_north(bundle):
     place = {"latitude": 40.0, "longitude": -76.0}
     views = tuple(dataclasses.replace(view, metadata=place) for view in bundle.train)
