@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from mappearance.bundle import Bundle, Query, TrainingView
 from mappearance.camera import Camera
 from mappearance.errors import UserError
+from mappearance.methods.appearance import inputs
 from mappearance.methods.appearance.base import load_appearance
 from mappearance.methods.harmonics import harmonics
 from mappearance.methods.settings import AppearanceSettings
@@ -84,6 +85,15 @@ def test_the_year_is_a_circle():
         timed.weights({"timestamp": (new_year + timedelta(minutes=m)).isoformat()}) for m in (-1, 1)
     )
     assert np.abs(before - after).max() < 1e-3
+
+
+@pytest.mark.parametrize("days", [[10], [10, 12]])
+def test_a_bounded_row_stays_near_what_training_showed(days):
+    views = [conditions("summer", hour, day) for day in days for hour in HOURS]
+    calendar = inputs.Design([(inputs.time_of_year, 1.0)], views)
+    assert [calendar.bounded_row(view) for view in views] == pytest.approx(calendar.matrix)
+    autumn = conditions("autumn", "day")
+    assert np.linalg.norm(calendar.bounded_row(autumn)) < 0.1 < np.linalg.norm(calendar.row(autumn))
 
 
 def test_the_timestamp_model_reads_no_label():

@@ -4,6 +4,7 @@ import calendar
 import math
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ Input = Callable[[Metadata], np.ndarray | None]
 TIMED = ("time_of_year", "clock", "sun", "moment")
 """The inputs that follow from a timestamp and a place."""
 
+_LEEWAY = 2
 _SUN_ELEVATIONS = (-12, -3, 6, 20, 50)  # night, twilight, and a low, middling and high sun
 
 
@@ -130,3 +132,13 @@ class Design:
             value = read(metadata)
             parts.append(0 * mean if value is None else scale * (value - mean))
         return np.concatenate(parts)
+
+    def bounded_row(self, metadata: Metadata) -> np.ndarray:
+        """The row, kept near the training rows. Nothing holds a learned map far beyond them."""
+        axes, reach = self._extent
+        return np.clip(axes @ self.row(metadata), -reach, reach) @ axes
+
+    @cached_property
+    def _extent(self) -> tuple[np.ndarray, np.ndarray]:
+        axes = np.linalg.eigh(self.matrix.T @ self.matrix)[1].T
+        return axes, _LEEWAY * np.abs(self.matrix @ axes.T).max(axis=0)

@@ -91,7 +91,7 @@ class PhysicalShading(CodedShading):
     def surface_code(self, occasion: Occasion) -> Tensor:
         if occasion.view is not None:
             return self.seasons @ self.training_seasons[occasion.view]
-        return self.seasons @ self.seasons.new_tensor(self.calendar.row(occasion.metadata))
+        return self.seasons @ self.seasons.new_tensor(self.calendar.bounded_row(occasion.metadata))
 
     def notes(self) -> list[str]:
         return self.sun.notes()
