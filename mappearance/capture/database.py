@@ -139,8 +139,14 @@ class FeatureDatabase:
                     links[pair] = link
         return links
 
-    def write_subset(self, pairs: Collection[Pair], path: Path) -> None:
-        """A database for the mapper, which would otherwise use every match ever tried."""
+    @contextmanager
+    def subset(self, pairs: Collection[Pair]) -> Iterator[Path]:
+        """A database in a scratch folder, as a mapper would otherwise use every match tried."""
+        with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=self.path.parent) as scratch:
+            self._write_subset(pairs, path := Path(scratch, "subset.db"))
+            yield path
+
+    def _write_subset(self, pairs: Collection[Pair], path: Path) -> None:
         with (
             pycolmap.Database.open(self.path) as source,
             pycolmap.Database.open(path) as subset,
@@ -162,11 +168,9 @@ class FeatureDatabase:
                 subset.write_two_view_geometry(*ids, source.read_two_view_geometry(*ids))
 
     def cache(self, pairs: Collection[Pair]) -> pycolmap.DatabaseCache:
-        """The same in memory, for triangulating."""
-        with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=self.path.parent) as scratch:
-            self.write_subset(pairs, Path(scratch, "subset.db"))
-            with pycolmap.Database.open(Path(scratch, "subset.db")) as subset:
-                return pycolmap.DatabaseCache.create(subset, pycolmap.DatabaseCacheOptions())
+        """These pairs in memory, for triangulating."""
+        with self.subset(pairs) as path, pycolmap.Database.open(path) as subset:
+            return pycolmap.DatabaseCache.create(subset, pycolmap.DatabaseCacheOptions())
 
     def _ids(self, pair: Pair) -> tuple[int, int]:
         return self.ids[pair[0]], self.ids[pair[1]]

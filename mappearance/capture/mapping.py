@@ -1,7 +1,6 @@
 """From matched pairs to a model, in stages that keep their results."""
 
 import shutil
-import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -17,7 +16,6 @@ from mappearance.capture.guided import solve_guided
 from mappearance.capture.links import Link
 from mappearance.capture.pairs import Pair
 from mappearance.capture.settings import RegisterSettings
-from mappearance.capture.workspace import SCRATCH
 from mappearance.progress import note
 
 STAGES = {
@@ -54,9 +52,8 @@ class Mapper:
 
     def _map(self, pairs: set[Pair], start: Reconstruction | None = None) -> Reconstruction:
         """The largest model of COLMAP's mapper."""
-        with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=self.database.path.parent) as scratch:
-            self.database.write_subset(pairs, Path(scratch, "subset.db"))
-            models = _run_mapper(Path(scratch), self.settings, start, self.guided).values()
+        with self.database.subset(pairs) as subset:
+            models = _run_mapper(subset, self.settings, start, self.guided).values()
         model = max(models, key=Reconstruction.num_reg_images, default=Reconstruction())
         # An image that needed a second try is not trusted against its fix.
         if start and model.num_reg_images() and not self.plain:
@@ -88,10 +85,11 @@ class Mapper:
 
 
 def _run_mapper(
-    scratch: Path, settings: RegisterSettings, start: Reconstruction | None, hold: bool
+    subset: Path, settings: RegisterSettings, start: Reconstruction | None, hold: bool
 ) -> dict[int, Reconstruction]:
     """With `hold`, the poses of `start` stay: this mapper knows no GPS and lets them drift."""
-    paths = scratch / "subset.db", scratch, scratch / "models"
+    scratch = subset.parent
+    paths = subset, scratch, scratch / "models"
     if settings.mapper != "incremental" and start is None:
         pycolmap.calibrate_view_graph(paths[0], pycolmap.ViewGraphCalibrationOptions(random_seed=0))
         return pycolmap.global_mapping(
