@@ -1,4 +1,4 @@
-"""Places in metres, and the similarity between two sets of points."""
+"""Places in metres, directions and rotations, and the similarity between two sets of points."""
 
 import numpy as np
 
@@ -17,12 +17,23 @@ def east_north_up(latitude: np.ndarray, longitude: np.ndarray, height: np.ndarra
     return metres - metres.mean(axis=0)
 
 
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Along the last axis. A vector of no length stays as it is."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+
+
+def nearest_rotation(matrices: np.ndarray) -> np.ndarray:
+    """Of one 3 × 3 matrix, or of each in a stack."""
+    left, _, right = np.linalg.svd(matrices)
+    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
+    return left @ right
+
+
 def similarity(source: np.ndarray, target: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
     """The least-squares scale, rotation and translation: target ≈ scale · R · source + t."""
     source_mean, target_mean = source.mean(axis=0), target.mean(axis=0)
     source, target = source - source_mean, target - target_mean
-    left, strengths, right = np.linalg.svd(target.T @ source)
-    signs = np.array([1, 1, np.sign(np.linalg.det(left @ right))])
-    rotation = left * signs @ right
-    scale = float(strengths @ signs / np.square(source).sum())
+    covariance = target.T @ source
+    rotation = nearest_rotation(covariance)
+    scale = float(np.vdot(rotation, covariance) / np.square(source).sum())
     return scale, rotation, target_mean - scale * rotation @ source_mean

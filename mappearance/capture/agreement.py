@@ -16,6 +16,7 @@ from scipy.spatial import KDTree
 from mappearance.capture.links import Link
 from mappearance.capture.pairs import Pair, as_array
 from mappearance.capture.shots import Shot, sequences_of
+from mappearance.geometry import nearest_rotation
 
 TOLERANCE_DEG = 50.0
 """Wide, as rotations from two views are rough and add up along a walk."""
@@ -62,9 +63,9 @@ def _vote(rotations: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float
     voters = np.argsort(-weights, kind="stable")[:MAX_VOTERS]
     close = _close(rotations[voters], rotations)
     best = close[np.argmax(close @ weights)]
-    u, _, vt = np.linalg.svd(np.einsum("n,nij->ij", weights[best], rotations[best]))
+    mean = nearest_rotation(np.einsum("n,nij->ij", weights[best], rotations[best]))
     rival = (close @ (weights * ~best))[~(close & best).any(axis=1)]
-    return u @ vt, weights[best].sum(), rival.max(initial=0.0)
+    return mean, weights[best].sum(), rival.max(initial=0.0)
 
 
 def _chain(

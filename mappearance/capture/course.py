@@ -7,7 +7,6 @@ import numpy as np
 
 from mappearance.capture.checks import MAX_GPS_ERROR_M
 from mappearance.capture.least_squares import Term
-from mappearance.capture.links import dot
 from mappearance.capture.pairs import as_array
 from mappearance.capture.shots import Shot, clock_of, positions_of, sequences_of
 from mappearance.capture.upright import spread_out
@@ -80,7 +79,9 @@ class Course:
 
         def change(at: np.ndarray) -> np.ndarray:
             before, after = (np.diff(at.reshape(-1, 3, 3), axis=1) / seconds).transpose(1, 0, 2)
-            speed = np.sqrt((dot(before, before) + dot(after, after)) / 2 + 1e-6)[:, None]
+            speed = np.sqrt((np.vecdot(before, before) + np.vecdot(after, after)) / 2 + 1e-6)[
+                :, None
+            ]
             return (after - before) / speed / PACE_SIGMA
 
         yield Term(centres[triples].reshape(-1, 9), change)

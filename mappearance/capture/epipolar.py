@@ -13,9 +13,10 @@ from scipy.spatial.transform import Rotation
 
 from mappearance.capture.course import Course
 from mappearance.capture.least_squares import Term, improved
-from mappearance.capture.links import SAMPLE, Link, dot, unit
+from mappearance.capture.links import SAMPLE, Link
 from mappearance.capture.pairs import Pair, as_array
 from mappearance.capture.upright import Poses
+from mappearance.geometry import unit
 
 TOLERANCES = np.concatenate([np.geomspace(0.1, 0.003, 24), np.full(6, 0.003)])
 """How far a match may lie from its epipolar line at each step, in focal lengths."""
@@ -70,13 +71,13 @@ def _misses(samples: np.ndarray, values: np.ndarray) -> np.ndarray:
     baseline = unit(second[:, 3:6] - first[:, 3:6])[:, None]
     normal = np.cross(baseline, here)
     slopes = np.dstack([normal @ other_axes, np.cross(baseline, there) @ axes])
-    return dot(normal, there) / np.sqrt(dot(slopes, slopes) + 1e-3)
+    return np.vecdot(normal, there) / np.sqrt(np.vecdot(slopes, slopes) + 1e-3)
 
 
 def _rays(on_plane: np.ndarray, cameras: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rays on the map, and each camera's x and y axes as columns."""
     zoom, bend = np.exp(cameras[:, 6:7]), cameras[:, 7:8]
-    depth = zoom + bend * dot(on_plane, on_plane) / zoom
+    depth = zoom + bend * np.vecdot(on_plane, on_plane) / zoom
     rotations = Rotation.from_rotvec(cameras[:, :3]).as_matrix()
     return np.dstack([on_plane, depth]) @ rotations, rotations[:, :2].transpose(0, 2, 1)
 

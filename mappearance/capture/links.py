@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from mappearance.capture.pairs import Pair, as_array
+from mappearance.geometry import unit
 
 SAMPLE = 32
 """Matches that stand for a link until there are points."""
@@ -46,14 +47,6 @@ def link_of(cameras: list[pycolmap.Camera], pixels: list[np.ndarray]) -> Link | 
     ]
     direction = unit(pose.inverse().translation)
     return Link(pose.rotation.matrix(), direction, len(order), np.array(sample))
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.sqrt(dot(vectors, vectors) + 1e-18)[..., None]
-
-
-def dot(these: np.ndarray, those: np.ndarray) -> np.ndarray:
-    return np.einsum("...i,...i->...", these, those)
 
 
 def components(count: int, pairs: Iterable[Pair]) -> np.ndarray:

@@ -12,9 +12,10 @@ import pandas as pd
 
 from mappearance.capture.course import STEP_SIGMA_M, Course
 from mappearance.capture.least_squares import Term, cauchy, improved
-from mappearance.capture.links import Link, dot
+from mappearance.capture.links import Link
 from mappearance.capture.pairs import Pair, as_array
 from mappearance.capture.upright import Poses
+from mappearance.geometry import nearest_rotation
 
 TURN_SIGMA, HEADING_SIGMA, UPRIGHT_SIGMA = 0.1, 0.15, 2.0
 """In radians. Being upright only settles the roll about a straight street."""
@@ -81,7 +82,8 @@ def _rotations(
             Term(columns, heading_errors, heading_weights),
             upright,
         )
-        rotations = _nearest_rotations(improved(np.zeros(entries.size), terms, _DAMPING))
+        free = improved(np.zeros(entries.size), terms, _DAMPING)
+        rotations = nearest_rotation(free.reshape(-1, 3, 3))
         now = rotations.ravel()[columns]
         errors = np.linalg.norm(turn_errors(now), axis=1) * TURN_SIGMA / np.sqrt(2)
         turn_weights = (strength / (1 + (errors / tolerance) ** 2) ** 2)[:, None]
@@ -98,7 +100,7 @@ def _turned_about(course: Course, rotations: np.ndarray) -> np.ndarray:
     for members in course.walks:
         for gap in range(1, NEIGHBOURS + 1):
             earlier, later = members[:-gap], members[gap:]
-            opposed = np.sign(-dot(sights[earlier], sights[later]) - OPPOSED_COSINE)
+            opposed = np.sign(-np.vecdot(sights[earlier], sights[later]) - OPPOSED_COSINE)
             votes[earlier] += opposed
             votes[later] += opposed
     return votes > 0
@@ -110,19 +112,13 @@ def _shortness(pairs: np.ndarray, spans: np.ndarray) -> np.ndarray:
     return 1 / (1 + (spans / (usual.reshape(-1, 2).min(axis=1) + 1e-3)) ** 2) ** 2
 
 
-def _nearest_rotations(entries: np.ndarray) -> np.ndarray:
-    left, _, right = np.linalg.svd(entries.reshape(-1, 3, 3))
-    left[:, :, 2] *= np.linalg.det(left @ right)[:, None]
-    return left @ right
-
-
 def _centres(course: Course, pairs: np.ndarray, directions: np.ndarray) -> np.ndarray:
     """The images say which way each link points, and the course says about how long it is."""
     columns, spans = np.arange(course.positions.size).reshape(-1, 3), course.spans(pairs)[:, None]
 
     def errors(ends: np.ndarray) -> np.ndarray:
         offsets = ends[:, 3:] - ends[:, :3]
-        along = dot(offsets, directions)[:, None]
+        along = np.vecdot(offsets, directions)[:, None]
         across = (offsets - along * directions) / (HEADING_SIGMA * spans + 0.3)
         return np.hstack([across, (along - spans) / (spans / 2 + STEP_SIGMA_M)])
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mappearance.geometry import unit
 from mappearance.synth.cameras import DRONE, PHONE, Device
-from mappearance.synth.shapes import UP, unit
+from mappearance.synth.shapes import UP
 from mappearance.synth.site import WALK_DISTANCE, Building, Site, stream
 
 ORBITS = {60: 66.0, 100: 60.0, 120: 52.0}  # height: radius, in metres

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mappearance.geometry import unit
+
 UP = np.array([0.0, 0.0, 1.0])
 SNOW = np.array([0.78, 0.80, 0.84])
 
@@ -48,10 +50,6 @@ class Panel:
     @property
     def corners(self) -> np.ndarray:
         return self.origin + self.uv @ np.stack([self.across, self.up])
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
 def fan(polygon: np.ndarray) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mappearance.synth.shapes import UP, Triangles, tube, unit
+from mappearance.geometry import unit
+from mappearance.synth.shapes import UP, Triangles, tube
 from mappearance.synth.site import Site, stream
 
 BARK = np.array([0.085, 0.062, 0.045])
